@@ -1,0 +1,40 @@
+"""Array types and the few operations on offset arrays that every layer needs."""
+
+from typing import Any, TypeVar
+
+import numpy as np
+from numpy.typing import NDArray
+
+Floats = NDArray[np.float64]
+Ints = NDArray[np.integer[Any]]
+Bools = NDArray[np.bool_]
+Array = TypeVar("Array", bound=NDArray[Any])
+
+EPSILON = 2.0**-52
+"""The spacing of doubles at 1: twice the relative error of one rounded operation."""
+
+
+def frozen(array: Array) -> Array:
+    """Make `array` read-only, and return it."""
+    array.setflags(write=False)
+    return array
+
+
+def offsets(lengths: Ints | Bools) -> Ints:
+    """Return the offsets of consecutive groups of these lengths."""
+    result = np.zeros(len(lengths) + 1, np.int32)
+    np.cumsum(lengths, out=result[1:])
+    return result
+
+
+def group_of(pointers: Ints) -> Ints:
+    """Return, for each item, the group that `pointers` puts it in."""
+    return np.repeat(np.arange(len(pointers) - 1, dtype=np.int32), np.diff(pointers))
+
+
+def members(pointers: Ints, groups: Ints) -> tuple[Ints, Ints]:
+    """Return the items of these groups, one group after another, and their new offsets."""
+    starts = pointers[groups].astype(np.int32)
+    lengths = pointers[1:][groups].astype(np.int32) - starts
+    packed = offsets(lengths)
+    return np.arange(packed[-1], dtype=np.int32) + np.repeat(starts - packed[:-1], lengths), packed

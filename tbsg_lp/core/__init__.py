@@ -1,0 +1,1 @@
+"""Immutable, validated data: games, objectives and results."""

@@ -1,0 +1,198 @@
+"""Build an arena from a table of transitions held as columns. Every named input ends up here."""
+
+from collections.abc import Callable, Hashable, Sequence
+from dataclasses import dataclass, replace
+from fractions import Fraction
+from functools import partial
+from itertools import pairwise
+from operator import mul
+from typing import Self
+
+import numpy as np
+
+from tbsg_lp.arrays import EPSILON, Bools, Floats, Ints, group_of, members, offsets
+from tbsg_lp.core.arena import Arena, ExactNumbers, describe, normalised, whole_weights
+from tbsg_lp.core.numbers import Numbers, Ratio
+from tbsg_lp.errors import ModelError
+
+SUM_TOLERANCE = 1e-5
+MAX_TRANSITIONS = 2**31 - 1
+_CANCELLATION = 4  # An expected reward this much smaller than its terms is computed exactly.
+
+
+@dataclass(frozen=True, eq=False)
+class Columns:
+    """Row i says that action `action_names[action[i]]` leads from `source[i]` to `target[i]`.
+
+    Rows come in any order. A state's actions keep the order in which they first appear.
+    """
+
+    states: Sequence[Hashable]
+    is_max: Bools
+    is_terminal: Bools
+    action_names: Sequence[Hashable]
+    source: Ints
+    action: Ints
+    target: Ints
+    probability: Numbers
+    reward: Numbers
+
+    def take(self, rows: Ints) -> Self:
+        """Return the table of these rows."""
+        return replace(
+            self,
+            source=self.source[rows],
+            action=self.action[rows],
+            target=self.target[rows],
+            probability=self.probability.take(rows),
+            reward=self.reward.take(rows),
+        )
+
+    def describe(self, row: int) -> str:
+        """Name a row's state and action, for a message."""
+        return describe(self.states[self.source[row]], self.action_names[self.action[row]])
+
+
+def arena_from_columns(table: Columns) -> Arena:
+    """Validate the table, add up repeated successors, and average each action's rewards."""
+    check_size(len(table.states), len(table.source))
+    check_signs(table.probability.floats, table.describe)
+    action, first_row = _number_actions(table)
+    counts = np.bincount(table.source[first_row], minlength=len(table.states))
+    check_dead_ends(table.states, counts, table.is_terminal)
+    sums = np.bincount(action, table.probability.floats, len(first_row)).astype(np.float64)
+    check_sums(sums, lambda a: table.describe(first_row[a]))
+    names = tuple(map(table.action_names.__getitem__, table.action[first_row].tolist()))
+
+    key = action * len(table.states) + table.target
+    rows = np.argsort(key, kind="stable")
+    rows = rows[table.probability.floats[rows] > 0]
+    table, action = table.take(rows), action[rows]
+    row_ptr = offsets(np.bincount(action, minlength=len(names)))
+    starts = _run_starts(key[rows])
+    indptr = offsets(np.bincount(action[starts], minlength=len(names)))
+    shares = table.probability.floats / sums[action]
+    return Arena(
+        state_ptr=offsets(counts),
+        indptr=indptr,
+        indices=table.target[starts].astype(np.int32),
+        probability=np.add.reduceat(shares, starts),
+        reward=_expected_rewards(table, shares, row_ptr),
+        is_max=table.is_max & ~table.is_terminal,
+        states=table.states,
+        action_names=names,
+        rounding=_CANCELLATION * rounding_bound(row_ptr),
+        make_exact=partial(_exact_numbers, table, row_ptr, starts, indptr),
+    )
+
+
+def rounding_bound(indptr: Ints) -> float:
+    """Bound the relative error of reading, rescaling and then summing over the longest row.
+
+    A float lies within two ulps of what it means, in the row's total too; the total, its
+    distance from 1 where that is left alone, and a later sum each add a term for every entry.
+    """
+    return (2 * int(np.diff(indptr).max(initial=0)) + 12) * EPSILON
+
+
+def check_size(states: int, transitions: int) -> None:
+    """Refuse an empty game, and one whose positions would not fit 32 bits."""
+    if not states:
+        raise ModelError("the game has no states")
+    if states + transitions > MAX_TRANSITIONS:
+        raise ModelError(f"a game can have at most {MAX_TRANSITIONS:,} states and transitions")
+
+
+def check_signs(probabilities: Floats, where: Callable[[int], str]) -> None:
+    """Refuse a negative probability."""
+    if probabilities.min(initial=0) < 0:
+        row = int(np.argmax(probabilities < 0))
+        raise ModelError(
+            f"{where(row)}: the probability {probabilities[row]:.10g} is negative; "
+            "probabilities lie between 0 and 1"
+        )
+
+
+def check_sums(sums: Floats, where: Callable[[int], str]) -> None:
+    """Refuse an action whose probabilities are too far from adding up to 1."""
+    wrong = np.abs(sums - 1) > SUM_TOLERANCE * (1 + 1e-9)
+    if wrong.any():
+        action = int(np.argmax(wrong))
+        raise ModelError(
+            f"{where(action)}: the probabilities add up to {sums[action]:.10g}, not 1; look for "
+            'a missing or repeated successor, and write fractions exactly, such as "1/3"'
+        )
+
+
+def check_dead_ends(states: Sequence[Hashable], action_counts: Ints, is_terminal: Bools) -> None:
+    """Refuse a state without actions that is not terminal, and a terminal one with actions."""
+    wrong = (action_counts == 0) != is_terminal
+    if wrong.any():
+        state = int(np.argmax(wrong))
+        if is_terminal[state]:
+            raise ModelError(
+                f"state {states[state]!r} is terminal but has actions; "
+                "remove them, or give it to the player 'max' or 'min'"
+            )
+        raise ModelError(
+            f"state {states[state]!r} has no action; give it one, or declare it terminal"
+        )
+
+
+def _run_starts(keys: Ints) -> Ints:
+    return np.flatnonzero(np.diff(keys, prepend=-1))
+
+
+def _number_actions(table: Columns) -> tuple[Ints, Ints]:
+    """Return each row's action, numbered state by state, and each action's first row."""
+    key = table.source.astype(np.int64) * len(table.action_names) + table.action
+    starts = _run_starts(key)  # An action's rows usually stand together, so sort only the runs.
+    _, first_run, run_action = np.unique(key[starts], return_index=True, return_inverse=True)
+    first_row = starts[first_run]
+    order = np.argsort(table.source[first_row].astype(np.int64) * len(key) + first_row, stable=True)
+    rank = np.empty_like(order)
+    rank[order] = np.arange(len(order))
+    return np.repeat(rank[run_action], np.diff(starts, append=len(key))), first_row[order]
+
+
+def _expected_rewards(table: Columns, shares: Floats, row_ptr: Ints) -> Floats:
+    """Return each action's mean reward, with a small relative error and the right sign."""
+    rewards, first = table.reward.floats, row_ptr[:-1]
+    uneven = np.logical_or.reduceat(rewards != rewards[first][group_of(row_ptr)], first)
+    if not uneven.any():
+        return rewards[first]
+    means: Floats = np.where(uneven, np.add.reduceat(shares * rewards, first), rewards[first])
+    terms = np.add.reduceat(shares * np.abs(rewards), first)
+    cancelled = np.flatnonzero(uneven & (_CANCELLATION * np.abs(means) <= terms))
+    rows, pointers = members(row_ptr, cancelled)
+    ratios = _mean_ratios(
+        table.probability.take(rows).ratios(), table.reward.take(rows).ratios(), pointers
+    )
+    means[cancelled] = [numerator / denominator for numerator, denominator in ratios]
+    return means
+
+
+def _mean_ratios(probabilities: list[Ratio], rewards: list[Ratio], row_ptr: Ints) -> list[Ratio]:
+    means = []
+    for first, end in pairwise(row_ptr.tolist()):
+        own = rewards[first:end]
+        if own.count(own[0]) == len(own):
+            means.append(own[0])
+        else:
+            weights = whole_weights(probabilities[first:end])
+            *amounts, unit = whole_weights([*own, (1, 1)])
+            means.append((sum(map(mul, weights, amounts)), unit * sum(weights)))
+    return means
+
+
+def _exact_numbers(table: Columns, row_ptr: Ints, starts: Ints, indptr: Ints) -> ExactNumbers:
+    ratios = table.probability.ratios()
+    rewards = _mean_ratios(ratios, table.reward.ratios(), row_ptr)
+    if len(starts) < len(ratios):
+        ratios = [
+            ratios[first]
+            if end - first == 1
+            else sum(Fraction(*ratio) for ratio in ratios[first:end]).as_integer_ratio()
+            for first, end in pairwise([*starts.tolist(), len(ratios)])
+        ]
+    return normalised(ratios, indptr, rewards)

@@ -1,0 +1,161 @@
+"""Build an arena from offsets and a sparse matrix."""
+
+from collections.abc import Hashable, Sequence
+from dataclasses import replace
+from functools import partial
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from tbsg_lp.arrays import EPSILON, Bools, Ints, frozen, group_of
+from tbsg_lp.core import columns
+from tbsg_lp.core.arena import Arena, ExactNumbers, describe, normalised
+from tbsg_lp.core.numbers import Numbers
+from tbsg_lp.errors import ModelError
+
+SHARED_TRANSITIONS = 2**24
+"""From this size on, the user's matrix is shared and made read-only, not copied."""
+
+
+def arena_from_arrays(
+    state_ptr: ArrayLike,
+    transitions: Any,
+    reward: ArrayLike,
+    is_max: ArrayLike,
+    terminal: ArrayLike | None = None,
+    states: Sequence[Hashable] | None = None,
+    action_names: Sequence[Hashable] | None = None,
+) -> Arena:
+    """Validate the arrays, without ever making the matrix dense."""
+    pointers, matrix = _offsets(state_ptr), _sparse(transitions)
+    size, actions = len(pointers) - 1, int(pointers[-1])
+    columns.check_size(size, matrix.nnz)
+    if matrix.shape != (actions, size):
+        raise ModelError(
+            f"transitions has the shape {matrix.shape}, but state_ptr describes {actions} actions "
+            f"of {size} states; it needs one row for each action and one column for each state"
+        )
+    pointers = pointers.astype(np.int32)
+    names = range(size) if states is None else _distinct_states(states, size)
+    is_terminal = np.zeros(size, bool) if terminal is None else _flags(terminal, size, "terminal")
+    owners = _flags(is_max, size, "is_max") & ~is_terminal
+    columns.check_dead_ends(names, np.diff(pointers), is_terminal)
+    if action_names is not None:
+        action_names = _distinct_actions(action_names, pointers, names)
+
+    def where(action: int) -> str:
+        state = int(np.searchsorted(pointers, action, "right")) - 1
+        name = action - int(pointers[state]) if action_names is None else action_names[action]
+        return describe(names[state], name)
+
+    def where_entry(entry: int) -> str:
+        return where(int(np.searchsorted(matrix.indptr, entry, "right")) - 1)
+
+    given = _vector(reward, actions, "reward", "action")
+    rewards = Numbers.parse(given.copy(), lambda action: f"{where(action)}: the reward")
+    shares = Numbers.parse(matrix.data, lambda entry: f"{where_entry(entry)}: the probability")
+    columns.check_signs(shares.floats, where_entry)
+    sums = type(matrix)((shares.floats, matrix.indices, matrix.indptr), matrix.shape) @ np.ones(
+        size
+    )
+    columns.check_sums(sums, where)
+
+    if not matrix.has_canonical_format or not shares.floats.all():
+        action, state = group_of(matrix.indptr), group_of(pointers)
+        local = np.arange(actions) - pointers[state]
+        table = columns.Columns(
+            names, owners, is_terminal, range(actions),
+            state[action], local[action], matrix.indices, shares, rewards.take(action),
+        )  # fmt: skip
+        return replace(columns.arena_from_columns(table), action_names=action_names)
+
+    keep = _locked if matrix.nnz >= SHARED_TRANSITIONS else np.array
+    indptr, indices = (
+        keep(a.astype(np.int32, copy=False)) for a in (matrix.indptr, matrix.indices)
+    )
+    shares = Numbers(keep(shares.floats))
+    rounding, probability = columns.rounding_bound(indptr), shares.floats
+    if max(sums.max(initial=1) - 1, 1 - sums.min(initial=1)) > rounding / 2 - 2 * EPSILON:
+        probability = probability / np.repeat(sums, np.diff(indptr))
+    make_exact = partial(_exact_numbers, shares, indptr, rewards)
+    return Arena(
+        pointers, indptr, indices, probability, rewards.floats, owners,
+        names, action_names, rounding, make_exact,
+    )  # fmt: skip
+
+
+def _exact_numbers(shares: Numbers, indptr: Ints, rewards: Numbers) -> ExactNumbers:
+    return normalised(shares.ratios(), indptr, rewards.ratios())
+
+
+def _locked(array: NDArray[Any]) -> NDArray[Any]:
+    """Share an array, so that a write to it or to its base fails instead of changing the game."""
+    if isinstance(array.base, np.ndarray):
+        frozen(array.base)
+    return np.ascontiguousarray(frozen(array))
+
+
+def _offsets(state_ptr: ArrayLike) -> Ints:
+    pointers = np.asarray(state_ptr)
+    if pointers.ndim != 1 or not len(pointers) or pointers.dtype.kind not in "iu":
+        raise ModelError("state_ptr must be a vector of integers, one more than there are states")
+    if pointers[0] != 0 or (pointers[1:] < pointers[:-1]).any():
+        raise ModelError("state_ptr must start at 0 and never decrease")
+    return pointers
+
+
+def _sparse(transitions: Any) -> Any:
+    from scipy import sparse
+
+    try:
+        matrix = (
+            transitions.tocsr() if sparse.issparse(transitions) else sparse.csr_array(transitions)
+        )
+        # A second wrapper, since the check may replace arrays and the user's flags may be stale.
+        checked = sparse.csr_array((matrix.data, matrix.indices, matrix.indptr), matrix.shape)
+        checked.check_format(full_check=True)
+    except (TypeError, ValueError) as error:
+        raise ModelError(
+            f"transitions is not a valid matrix of actions by states: {error}"
+        ) from None
+    if checked.nnz >= SHARED_TRANSITIONS:
+        frozen(matrix.data), frozen(matrix.indices), frozen(matrix.indptr)
+    return checked.astype(np.float64) if checked.dtype.kind in "biu" else checked
+
+
+def _vector(values: ArrayLike, length: int, name: str, owner: str) -> NDArray[Any]:
+    # A mixed list must not be coerced, which would round big integers or turn floats into text.
+    vector = np.asarray(values, object if isinstance(values, list | tuple) else None)
+    if vector.shape != (length,):
+        raise ModelError(
+            f"{name} has the shape {vector.shape}; it needs {length} entries, one for each {owner}"
+        )
+    return vector
+
+
+def _flags(values: ArrayLike, length: int, name: str) -> Bools:
+    vector = _vector(values, length, name, "state")
+    if vector.dtype.kind != "b" and not ((vector == 0) | (vector == 1)).all():
+        raise ModelError(f"{name} must hold only True and False")
+    return vector.astype(bool)
+
+
+def _distinct_states(states: Sequence[Hashable], size: int) -> tuple[Hashable, ...]:
+    names = tuple(states.tolist() if isinstance(states, np.ndarray) else states)
+    if not len(names) == len(set(names)) == size:
+        raise ModelError(f"states must hold {size} different names, one for each state")
+    return names
+
+
+def _distinct_actions(
+    actions: Sequence[Hashable], pointers: Ints, states: Sequence[Hashable]
+) -> tuple[Hashable, ...]:
+    names = tuple(actions.tolist() if isinstance(actions, np.ndarray) else actions)
+    if len(names) != pointers[-1]:
+        raise ModelError(f"actions must hold {pointers[-1]} names, one for each action")
+    for state in np.flatnonzero(np.diff(pointers) > 1).tolist():
+        own = names[pointers[state] : pointers[state + 1]]
+        if len(set(own)) < len(own):
+            raise ModelError(f"state {states[state]!r} has two actions of one name; rename one")
+    return names

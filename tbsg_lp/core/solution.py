@@ -1,0 +1,106 @@
+"""What solving returns."""
+
+from collections.abc import Hashable, Iterable, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from tbsg_lp.arrays import Floats, Ints
+from tbsg_lp.core.game import Game
+from tbsg_lp.core.objectives import FiniteHorizon, Reachability, Safety
+from tbsg_lp.core.text import Tabular
+from tbsg_lp.core.views import ActionMap, StateMap, Strategy
+from tbsg_lp.errors import ModelError
+
+
+class Round(NamedTuple):
+    """One round of a method."""
+
+    step: str
+    """What was done, such as "sweeps", "elimination" or "lp"."""
+    states: int
+    """How many states it worked on."""
+    switches: int
+    """How many of them changed their action."""
+    residual: float
+    """How far their values then were from satisfying the Bellman equation."""
+    seconds: float
+    """The time since solving began."""
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Solution(Tabular):
+    """A game's values, and a strategy for both players.
+
+    `error_bound` is proven, rounding included. It bounds each value's distance from the truth,
+    and what either player can lose by following `strategy`. Infinite values are exact.
+
+    >>> import tbsg_lp as tb
+    >>> game = tb.Game.from_arrays([0, 2], [[1.0], [1.0]], [3, 4], [True], discount=0.5)
+    >>> solution = tb.solve(game)
+    >>> solution.strategy[0], round(solution.value[0], 6), round(solution.q[0, 0], 6)
+    (1, 8.0, 7.0)
+    """
+
+    game: Game
+    value: StateMap[float]
+    strategy: Strategy
+    """Under a finite horizon, the strategy of the first step."""
+    error_bound: float
+    method: str
+    history: tuple[Round, ...] = ()
+    schedule: Ints | None = None
+    """Under a finite horizon, row t holds `Strategy.choice` for step t."""
+    next_value: Floats | None = None
+    """Under a finite horizon, the values after the first step."""
+
+    def strategy_at(self, step: int) -> Strategy:
+        """Return the strategy for a step, counted from 0. Only a finite horizon makes it vary."""
+        if self.schedule is None:
+            return self.strategy
+        if not 0 <= step < len(self.schedule):
+            raise ModelError(f"there is no step {step} in a horizon of {len(self.schedule)} steps")
+        return Strategy(self.game.arena, self.schedule[step])
+
+    @cached_property
+    def q(self) -> ActionMap[float]:
+        """The value of taking each (state, action) once, and playing on as this solution does."""
+        game, arena = self.game, self.game.arena
+        if isinstance(game.objective, FiniteHorizon) and self.next_value is None:
+            raise ModelError("a horizon of 0 steps leaves no action to take")
+        values = self.value.to_numpy() if self.next_value is None else self.next_value
+        q = game.discount * (arena.matrix() @ values)
+        if not isinstance(game.objective, Reachability | Safety):
+            q += arena.reward
+        # Play is over in a target, whatever its actions say.
+        return ActionMap(arena, np.where(game.is_target[arena.state_of], values[arena.state_of], q))
+
+    def to_pandas(self) -> Any:
+        """Return a DataFrame with each state's player, value and action."""
+        import pandas as pd
+
+        _, header, rows, _ = self._table()
+        frame = pd.DataFrame(list(rows), columns=header, dtype=object)
+        frame["action"] = frame["action"].where(self.strategy.choice >= 0, None)
+        return frame.astype({"value": float})
+
+    def _table(self) -> tuple[str, Sequence[str], Iterable[Sequence[object]], int]:
+        game = self.game
+
+        def row(state: Hashable) -> tuple[object, ...]:
+            return state, game.player(state), self.value[state], self.strategy.get(state, "")
+
+        title = f"Solution by {self.method}, error at most {_rounded_up(self.error_bound)}"
+        return (
+            title,
+            ("state", "player", "value", "action"),
+            map(row, game.states),
+            len(game.states),
+        )
+
+
+def _rounded_up(bound: float) -> str:
+    text = f"{bound:.2g}"
+    return text if float(text) >= bound else f"{bound * 1.05:.2g}"

@@ -1,0 +1,166 @@
+"""Read-only mappings that put a game's names on arrays, at no cost until they are read."""
+
+from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence
+from itertools import islice
+from typing import Any, Self, TypeVar
+
+import numpy as np
+from numpy.typing import NDArray
+
+from tbsg_lp.arrays import Bools, Ints, frozen
+from tbsg_lp.core.arena import Arena
+from tbsg_lp.core.text import SHOWN_ROWS, listing
+from tbsg_lp.errors import ModelError, UnknownNameError
+
+Key = TypeVar("Key")
+Value = TypeVar("Value")
+
+
+class _View(Mapping[Key, Value]):
+    def __repr__(self) -> str:
+        shown = ", ".join(f"{key!r}: {self[key]!r}" for key in islice(self, SHOWN_ROWS))
+        return f"{{{shown}, ...}}" if len(self) > SHOWN_ROWS else f"{{{shown}}}"
+
+
+class _ArrayView(_View[Key, Value]):
+    def __init__(self, arena: Arena, values: NDArray[Any] | Sequence[Value]) -> None:
+        self._arena = arena
+        if not isinstance(values, np.ndarray):
+            values = np.fromiter(values, object, len(values))
+        self._values = frozen(values)
+
+    def __len__(self) -> int:
+        return len(self._values)
+
+    def _at(self, position: int) -> Value:
+        value: Value = self._values.item(position)
+        return value
+
+    def to_numpy(self) -> NDArray[Any]:
+        """Return a copy of the values as an array, in the game's order."""
+        return self._values.copy()
+
+
+class StateMap(_ArrayView[Hashable, Value]):
+    """A value for each state."""
+
+    def __getitem__(self, state: Hashable) -> Value:
+        return self._at(self._arena.state_index(state))
+
+    def __iter__(self) -> Iterator[Hashable]:
+        return iter(self._arena.states)
+
+
+class ActionMap(_ArrayView[tuple[Hashable, Hashable], Value]):
+    """A value for each (state, action)."""
+
+    def __getitem__(self, pair: tuple[Hashable, Hashable]) -> Value:
+        if not isinstance(pair, tuple) or len(pair) != 2:
+            raise UnknownNameError(f"{pair!r} is not a (state, action) pair")
+        return self._at(self._arena.action_index(*pair))
+
+    def __iter__(self) -> Iterator[tuple[Hashable, Hashable]]:
+        for position, state in enumerate(self._arena.states):
+            for action in self._arena.actions_at(position):
+                yield state, action
+
+
+class Strategy(_View[Hashable, Hashable]):
+    """The action of each state that has one, for both players.
+
+    `choice` holds each state's action as a position among all actions, or -1 for none.
+    """
+
+    def __init__(self, arena: Arena, choice: Ints) -> None:
+        self.arena, self.choice = arena, frozen(choice)
+
+    def __getitem__(self, state: Hashable) -> Hashable:
+        position = self.arena.state_index(state)
+        action = int(self.choice[position])
+        if action < 0:
+            raise UnknownNameError(f"no action is chosen in state {state!r}")
+        if self.arena.action_names is None:
+            return action - int(self.arena.state_ptr[position])
+        return self.arena.action_names[action]
+
+    def __iter__(self) -> Iterator[Hashable]:
+        return map(self.arena.states.__getitem__, np.flatnonzero(self.choice >= 0).tolist())
+
+    def __len__(self) -> int:
+        return int(np.count_nonzero(self.choice >= 0))
+
+    def of(self, player: str) -> Self:
+        """Return only the part of "max" or of "min"."""
+        if player not in ("max", "min"):
+            raise ModelError(f"the player is {player!r}; choose 'max' or 'min'")
+        own = self.arena.is_max == (player == "max")
+        return type(self)(self.arena, np.where(own, self.choice, -1))
+
+    def to_numpy(self) -> Ints:
+        """Return each state's action as its position within the state, or -1 for none."""
+        return np.where(self.choice < 0, -1, self.choice - self.arena.state_ptr[:-1])
+
+
+def choice_of(arena: Arena, strategy: Mapping[Any, Any]) -> Ints:
+    """Return the positions of a pure strategy's actions, with -1 for the states it leaves out."""
+    if isinstance(strategy, Strategy) and strategy.arena.state_ptr is arena.state_ptr:
+        return strategy.choice
+    choice = np.full(len(arena.states), -1, np.int32)
+    for state, action in strategy.items():
+        choice[arena.state_index(state)] = arena.action_index(state, action)
+    return choice
+
+
+class Labels(_View[str, frozenset[Hashable]]):
+    """Named sets of states, held as one flag for each state."""
+
+    def __init__(self, arena: Arena, masks: Mapping[str, Bools]) -> None:
+        self._arena, self._masks = arena, dict(masks)
+        self._sets: dict[str, frozenset[Hashable]] = {}
+
+    @classmethod
+    def of(cls, arena: Arena, labels: Mapping[str, Iterable[Hashable]]) -> Self:
+        """Validate sets of states. A boolean array with a flag for each state also names a set."""
+        if isinstance(labels, Labels) and labels._arena.states is arena.states:
+            return cls(arena, labels._masks)
+        if not isinstance(labels, Mapping):
+            raise ModelError("labels must map names to sets of states")
+        result = cls(arena, {})
+        for name, states in labels.items():
+            if not isinstance(name, str) or isinstance(states, str) or not np.iterable(states):
+                raise ModelError(f"label {name!r} needs a text name and a list or set of states")
+            try:
+                result._masks[name] = frozen(result.mask(states))
+            except UnknownNameError as error:
+                raise UnknownNameError(f"label {name!r}: {error}") from None
+        return result
+
+    def mask(self, states: str | Iterable[Hashable]) -> Bools:
+        """Return a flag for each state: whether it has this label, or is among these states."""
+        arena = self._arena
+        if isinstance(states, str):
+            if states in self._masks:
+                return self._masks[states]
+            known = f"the labels are {listing(self._masks)}" if self._masks else "the game has none"
+            raise UnknownNameError(
+                f"there is no label {states!r}; {known}. For a single state, write [{states!r}]"
+            )
+        if isinstance(states, np.ndarray) and states.dtype == bool:
+            if states.shape != arena.is_max.shape:
+                raise ModelError(f"a set of states needs {len(arena.states)} flags, one for each")
+            return states.copy()
+        mask = np.zeros(len(arena.states), bool)
+        mask[list(map(arena.state_index, states))] = True
+        return mask
+
+    def __getitem__(self, name: str) -> frozenset[Hashable]:
+        if name not in self._sets:
+            positions = np.flatnonzero(self.mask(str(name))).tolist()
+            self._sets[name] = frozenset(map(self._arena.states.__getitem__, positions))
+        return self._sets[name]
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._masks)
+
+    def __len__(self) -> int:
+        return len(self._masks)

@@ -1,0 +1,1 @@
+"""From a game to its values and strategies, with a proven error."""

@@ -1,0 +1,132 @@
+"""Games with known answers, and an exact brute force that shares no code with the library."""
+
+import itertools
+import json
+import math
+import random
+from fractions import Fraction
+from pathlib import Path
+
+import numpy as np
+import pytest
+import scipy.sparse as sp
+
+import tbsg_lp as tb
+
+ROOT = Path(__file__).parent.parent
+SHARED = ROOT.parent / "shared"
+HARD_CASES = json.loads((ROOT / "tests/cases/hard-numbers.json").read_text())
+INVALID_CASES = json.loads((ROOT / "tests/cases/invalid.json").read_text())
+
+
+def case_game(case):
+    return tb.Game.from_transitions(case["transitions"], case["owner"], discount=case["discount"])
+
+
+def shared_file(name):
+    """Return the path of a public benchmark file, or skip the test if it is absent."""
+    if not (SHARED / name).exists():
+        pytest.skip(f"{name} is not beside the checkout")
+    return SHARED / name
+
+
+def real_game(name, discount=None):
+    """Return a public benchmark game, with its own objective by default, and its reference."""
+    expected = json.loads(shared_file("real/expected.json").read_text())[name]
+    data = np.load(shared_file(f"real/{name}.npz"))
+    shape = len(data["reward"]), len(data["is_max"])
+    if discount is not None:
+        objective = tb.Discounted(discount)
+    elif expected["objective"] == "reachability":
+        objective = tb.Reachability("target")
+    else:
+        objective = tb.TotalReward("target", unreached=expected["unreached"])
+    game = tb.Game.from_arrays(
+        data["state_ptr"],
+        sp.csr_array((data["data"], data["indices"], data["indptr"]), shape=shape),
+        data["reward"],
+        data["is_max"],
+        objective=objective,
+        initial=int(data["initial"]),
+        labels={"target": data["target"].astype(bool)},
+    )
+    return game, expected
+
+
+def small_game(seed, objective=None, rewards=(-2, -1, 0, 0, 1, 3)):
+    """Return a seeded game of up to 6 states, full of ties, loops and terminal states.
+
+    State 0 has the label "target".
+    """
+    rng = random.Random(seed)
+    size = rng.randint(2, 6)
+    players = {s: rng.choice(["max", "min"] * 4 + ["terminal"]) for s in range(size)}
+    rows = []
+    for state in (s for s in players if players[s] != "terminal"):
+        for action in "abc"[: rng.choice([1, 2, 2, 2, 3])]:
+            weights = [rng.randint(1, 3) for _ in range(rng.choice([1, 1, 2, 3]))]
+            reward = rng.choice(rewards)
+            rows += [
+                (state, action, rng.randrange(size), Fraction(weight, sum(weights)), reward)
+                for weight in weights
+            ]
+    objective = objective or tb.Discounted(rng.choice(["0", "1/2", "0.9", "0.99"]))
+    return tb.Game.from_transitions(rows, players, objective=objective, labels={"target": [0]})
+
+
+def _solve_exactly(equations):
+    """Solve {state: (constant, {state: coefficient})} by substitution."""
+    equations = {state: (c, dict(row)) for state, (c, row) in equations.items()}
+    for pivot in equations:
+        constant, row = equations[pivot]
+        scale = 1 / (1 - Fraction(row.pop(pivot, 0)))
+        constant, row = constant * scale, {s: p * scale for s, p in row.items()}
+        equations[pivot] = constant, row
+        for state, (other, terms) in equations.items():
+            if weight := terms.pop(pivot, 0):
+                for s, p in row.items():
+                    terms[s] = terms.get(s, 0) + weight * p
+                equations[state] = other + weight * constant, terms
+    return {state: constant for state, (constant, _) in equations.items()}
+
+
+def pair_values(game, strategy):
+    """Return the exact values of a pure strategy pair, under any objective but a horizon."""
+    objective = game.objective
+    targets = {state for state, flag in zip(game.states, game.is_target, strict=True) if flag}
+    step, reward = {state: {} for state in game.states}, dict.fromkeys(game.states, 0)
+    for state, action, successor, probability, amount in game.rows():
+        if state not in targets and strategy[state] == action:
+            step[state][successor], reward[state] = probability, amount
+    if isinstance(objective, tb.Discounted):
+        scaled = {s: {t: objective.discount * p for t, p in step[s].items()} for s in step}
+        return _solve_exactly({s: (reward[s], scaled[s]) for s in step})
+
+    reach = {state: {state, *step[state]} for state in step}
+    for middle, state in itertools.product(step, step):
+        if middle in reach[state]:
+            reach[state] |= reach[middle]
+    endless = {s for s in step if step[s] and all(s in reach[t] for t in reach[s])}
+    if not isinstance(objective, tb.TotalReward):
+        reward = {state: int(state in targets) for state in step}
+    values = _solve_exactly({s: (0, {}) if s in endless else (reward[s], step[s]) for s in step})
+    if isinstance(objective, tb.Safety):
+        return {state: 1 - value for state, value in values.items()}
+    if isinstance(objective, tb.TotalReward):
+        for state, loop in itertools.product(step, endless):
+            if loop in reach[state] and (reward[loop] or objective.unreached == "infinite"):
+                values[state] = -math.inf if reward[loop] < 0 else math.inf
+    return values
+
+
+def brute_force(game, fixed=None):
+    """Return the exact values over all pure strategy pairs that agree with `fixed`."""
+    fixed = dict(fixed or {})
+
+    def strategies(player):
+        own = [state for state in game.states if game.player(state) == player]
+        options = [[fixed[state]] if state in fixed else game.actions(state) for state in own]
+        return [dict(zip(own, picks, strict=True)) for picks in itertools.product(*options)]
+
+    table = [[pair_values(game, x | y) for y in strategies("min")] for x in strategies("max")]
+    return {s: max(min(values[s] for values in row) for row in table) for s in game.states}
