@@ -1,0 +1,111 @@
+"""A fingerprint of a game, the same in every process and after a round trip through a file."""
+
+import dataclasses
+import datetime
+import enum
+import hashlib
+import uuid
+from collections.abc import Iterable, Iterator
+from decimal import Decimal
+from fractions import Fraction
+from functools import cache
+from itertools import pairwise
+from weakref import WeakKeyDictionary
+
+import numpy as np
+
+from tbsg_lp.core.game import Game
+from tbsg_lp.core.objectives import Discounted, FiniteHorizon, TotalReward
+
+_known: WeakKeyDictionary[Game, str] = WeakKeyDictionary()
+
+
+def game_digest(game: Game) -> str:
+    """Return a SHA-256 of the structure, exact numbers, names, owners and objective.
+
+    The initial state and the labels change no value, and are left out.
+
+    >>> game = Game.from_arrays([0, 1], [[1.0]], [0.1], [True], discount=0.9)
+    >>> same = Game.from_transitions([(0, 0, 0, 1, "1/10")], {0: "max"}, discount="9/10")
+    >>> game_digest(game) == game_digest(same)
+    True
+    """
+    if game not in _known:
+        sha = hashlib.sha256()
+        for part in _parts(game):
+            sha.update(len(part).to_bytes(8, "little"))
+            sha.update(part)
+        _known[game] = f"sha256:{sha.hexdigest()}"
+    return _known[game]
+
+
+def _parts(game: Game) -> Iterator[bytes]:
+    arena, objective = game.arena, game.objective
+    for positions in (arena.state_ptr, arena.indptr, arena.indices):
+        yield positions.astype("<i4").tobytes()
+    for flags in (arena.is_max & ~arena.is_terminal, game.is_target):
+        yield np.packbits(flags).tobytes()
+
+    weights, _, rewards = arena.exact
+    yield _joined(map(hex, weights))
+    yield _joined(map(_ratio, rewards))
+
+    yield _joined(map(_name, arena.states))
+    actions = arena.action_names
+    if actions is None:
+        actions = [
+            a for first, end in pairwise(arena.state_ptr.tolist()) for a in range(end - first)
+        ]
+    yield _joined(map(cache(_name), actions))
+
+    yield type(objective).__name__.encode()
+    if isinstance(objective, Discounted | FiniteHorizon):
+        yield _ratio(objective.discount).encode()
+    if isinstance(objective, TotalReward):
+        yield objective.unreached.encode()
+    if isinstance(objective, FiniteHorizon):
+        final = sorted((arena.state_index(s), r) for s, r in objective.final.items() if r)
+        yield _name((objective.steps, *final)).encode()
+
+
+def _joined(texts: Iterable[str]) -> bytes:
+    return ",".join(texts).encode("utf-8", "surrogatepass")
+
+
+def _ratio(number: Fraction | float | Decimal) -> str:
+    # Hexadecimal, because Python limits the length of decimal integers.
+    top, bottom = number.as_integer_ratio()
+    return hex(top) if bottom == 1 else f"{top:#x}/{bottom:#x}"
+
+
+def _name(name: object) -> str:
+    """Return text that is the same for equal names, whatever their type or place in memory."""
+    if isinstance(name, int):
+        return hex(name)
+    if isinstance(name, str):
+        return "".join((f"{len(name)}'", name))  # Unlike formatting, this reads an enum's text.
+    if isinstance(name, tuple):
+        return f"({','.join(map(_name, name))})"
+    if isinstance(name, frozenset):
+        return f"{{{','.join(sorted(map(_name, name)))}}}"
+    if isinstance(name, np.generic) and not isinstance(plain := name.item(), np.generic):
+        return _name(plain)
+    if isinstance(name, Fraction | float | Decimal):
+        try:
+            return _ratio(name)
+        except (OverflowError, ValueError):
+            return str(float(name))
+    if isinstance(name, bytes):
+        return f"b{name.hex()}"
+    return f"<{type(name).__name__}{_name(_contents(name))}>"
+
+
+def _contents(name: object) -> tuple[object, ...]:
+    if isinstance(name, enum.Enum):
+        return (name.name,)
+    if isinstance(name, datetime.date | datetime.time | datetime.timedelta | uuid.UUID):
+        return (str(name),)
+    if dataclasses.is_dataclass(name) and not isinstance(name, type):
+        return tuple(getattr(name, f.name) for f in dataclasses.fields(name) if f.compare)
+    # Another object's repr may show an address or a set's order, so only its type counts.
+    return ()
