@@ -1,0 +1,148 @@
+"""Games in the native JSON format."""
+
+from collections.abc import Callable, Hashable, Iterator, Sequence
+from fractions import Fraction
+from functools import cache
+from typing import Any
+
+import numpy as np
+
+from tbsg_lp.core.arena import Arena
+from tbsg_lp.core.game import Game
+from tbsg_lp.core.numbers import MAX_CHARACTERS
+from tbsg_lp.core.objectives import (
+    Discounted,
+    FiniteHorizon,
+    Objective,
+    Reachability,
+    Safety,
+    Targets,
+    TotalReward,
+)
+from tbsg_lp.core.rows import Rows, arena_from_rows
+from tbsg_lp.core.text import listing
+from tbsg_lp.errors import FormatError
+from tbsg_lp.formats import documents
+from tbsg_lp.formats.documents import Member, block, name_text, number_text, quote, read_names
+from tbsg_lp.formats.draft import Draft
+
+REQUIRED, OPTIONAL = ("states", "transitions"), ("objective", "initial", "labels")
+_ROW = ("state", "action", "next state", "probability", "reward")
+_OBJECTIVES: dict[str, tuple[Callable[..., Objective], tuple[str, ...], tuple[str, ...]]] = {
+    "discounted": (Discounted, ("discount",), ()),
+    "reachability": (Reachability, ("targets",), ()),
+    "safety": (Safety, ("targets",), ()),
+    "total_reward": (TotalReward, (), ("targets", "unreached")),
+    "finite_horizon": (FiniteHorizon, ("steps",), ("discount", "final")),
+}
+
+
+def read_game(body: dict[str, Any]) -> Draft:
+    """Read the members that describe a game."""
+    documents.fields(body, "the game", REQUIRED, OPTIONAL)
+    players = documents.by_state(body["states"], '"states"', "player")
+    *names, probabilities, rewards = documents.columns(body["transitions"], '"transitions"', _ROW)
+    states, actions, successors = map(read_names, names)
+    rows = Rows(states, actions, successors, _numbers(probabilities), _numbers(rewards))
+    return read_setting(body, arena_from_rows(rows, players))
+
+
+def read_setting(body: dict[str, Any], arena: Arena) -> Draft:
+    """Read the objective, the initial state and the labels."""
+    labels = {
+        label: read_names(documents.typed(states, list, f"label {label!r}"))
+        for label, states in documents.typed(body.get("labels", {}), dict, '"labels"').items()
+    }
+    objective = _objective(body["objective"]) if "objective" in body else None
+    return Draft(arena, objective, documents.read_name(body.get("initial")), labels)
+
+
+def _numbers(values: list[Any]) -> list[Any]:
+    return [
+        _number(value) if type(value) is str and len(value) > MAX_CHARACTERS else value
+        for value in values
+    ]
+
+
+def _number(value: Any) -> Any:
+    long = isinstance(value, str) and len(value) > MAX_CHARACTERS
+    return documents.read_number(value, "a number") if long else value
+
+
+def _objective(value: Any) -> Objective:
+    name = documents.typed(value, dict, '"objective"').get("type")
+    if not isinstance(name, str) or name not in _OBJECTIVES:
+        raise FormatError(f'the objective needs a "type": one of {listing(_OBJECTIVES)}')
+    make, required, optional = _OBJECTIVES[name]
+    documents.fields(value, f"the objective {name!r}", ("type", *required), optional)
+    arguments = {key: _number(given) for key, given in value.items() if key != "type"}
+    if not isinstance(value.get("targets", ""), str):
+        arguments["targets"] = read_names(documents.typed(value["targets"], list, '"targets"'))
+    if "final" in value:
+        final = documents.by_state(value["final"], '"final"', "reward")
+        arguments["final"] = {state: _number(reward) for state, reward in final.items()}
+    return make(**arguments)
+
+
+def game_members(game: Game) -> dict[str, Member]:
+    """Return the members that describe a game."""
+    states = list(map(name_text, game.states))
+    players = zip(states, game.players.values(), strict=True)
+    if all(isinstance(state, str) for state in game.states):
+        listed = block((f'{state}: "{player}"' for state, player in players), "{}")
+    else:
+        listed = block(f'[{state}, "{player}"]' for state, player in players)
+    rows = text_rows(game.arena, states, name_text, number_text)
+    return {
+        **setting_members(game, states),
+        "states": listed,
+        "transitions": block(f"[{', '.join(row)}]" for row in rows),
+    }
+
+
+def setting_members(game: Game, states: Sequence[str]) -> dict[str, Member]:
+    """Return the objective, the initial state and the labels, given each state's JSON."""
+
+    def state_list(targets: Targets) -> str:
+        positions = np.flatnonzero(game.labels.mask(targets)).tolist()
+        return f"[{', '.join(map(states.__getitem__, positions))}]"
+
+    members: dict[str, Member] = {"objective": _objective_text(game.objective, state_list)}
+    if game.initial is not None:
+        members["initial"] = name_text(game.initial)
+    if game.labels:
+        members["labels"] = block((f"{quote(n)}: {state_list(n)}" for n in game.labels), "{}")
+    return members
+
+
+def _objective_text(objective: Objective, state_list: Callable[[Targets], str]) -> str:
+    name = next(name for name, (kind, *_) in _OBJECTIVES.items() if type(objective) is kind)
+    parts = [f'"type": "{name}"']
+    for key, value in vars(objective).items():
+        if isinstance(value, dict):
+            pairs = (f"[{name_text(state)}, {number_text(paid)}]" for state, paid in value.items())
+            text = f"[{', '.join(pairs)}]"
+        elif isinstance(value, frozenset):
+            text = state_list(value)
+        else:
+            text = quote(value) if isinstance(value, str) else number_text(value)
+        parts.append(f'"{key}": {text}')
+    return f"{{{', '.join(parts)}}}"
+
+
+def text_rows(
+    arena: Arena,
+    states: Sequence[str],
+    name: Callable[[Hashable], str],
+    number: Callable[[Fraction], str],
+) -> Iterator[tuple[str, str, str, str, str]]:
+    """Yield each transition as text, like `Game.rows`, but spelling each number only once."""
+    weights, totals, rewards = arena.exact
+    spelled = cache(lambda numerator, denominator: number(Fraction(numerator, denominator)))
+    pointers, indptr = arena.state_ptr.tolist(), arena.indptr.tolist()
+    successors = arena.indices.tolist()
+    for position, state in enumerate(states):
+        for a, action in enumerate(map(name, arena.actions_at(position)), pointers[position]):
+            reward, total = spelled(*rewards[a].as_integer_ratio()), totals[a]
+            for k in range(indptr[a], indptr[a + 1]):
+                yield state, action, states[successors[k]], spelled(weights[k], total), reward

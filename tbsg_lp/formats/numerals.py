@@ -1,0 +1,69 @@
+"""Numbers as text in files."""
+
+import re
+from decimal import Decimal
+from fractions import Fraction
+
+from tbsg_lp.core.numbers import float_ratio
+from tbsg_lp.errors import FormatError
+
+MAX_DIGITS = 200_000
+FLOAT_DIGITS = 17
+"""A decimal of up to this many digits is read as a float; a longer one is exact."""
+SMALLEST_FLOAT, LARGEST_FLOAT = 1e-300, 2.0**53
+"""Outside these, a float's shortest decimal need not be the decimal that it was read from."""
+_RATIO = re.compile(r"([-+]?[0-9]+)(?:/(0*[1-9][0-9]*))?")
+
+
+def decimal(text: str) -> float | str:
+    """Return what an unquoted decimal means: a float, or the text itself where that is exact.
+
+    >>> decimal("0.3333333333333333"), decimal("0.333333333333333333333")
+    (0.3333333333333333, '0.333333333333333333333')
+    """
+    number = float(text)
+    ordinary = SMALLEST_FLOAT < abs(number) < LARGEST_FLOAT
+    if ordinary and len(text) <= FLOAT_DIGITS:
+        return number
+    digits = len(text.lower().partition("e")[0].replace(".", "").strip("+-0"))
+    if text.lstrip("+-").isdigit():
+        return text if digits else number
+    return number if ordinary * FLOAT_DIGITS >= digits or _printed_float(number, digits) else text
+
+
+def _printed_float(number: float, digits: int) -> bool:
+    return FLOAT_DIGITS - 1 <= digits <= FLOAT_DIGITS and 0 < abs(number) < float("inf")
+
+
+def ratio(text: str) -> Fraction | None:
+    """Return the fraction that "p" or "p/q" spells, however long, or None for other text."""
+    if len(text) > 2 * MAX_DIGITS + 2:
+        raise FormatError(f"a number can have at most {MAX_DIGITS:,} digits")
+    match = _RATIO.fullmatch(text)
+    return Fraction(_integer(match[1]), _integer(match[2] or "1")) if match else None
+
+
+def spell(numerator: int, denominator: int) -> str:
+    """Return a fraction in lowest terms as text that reads back exactly: a decimal, if short.
+
+    >>> spell(3, 1), spell(1, 4), spell(-1, 3)
+    ('3', '0.25', '-1/3')
+    """
+    if denominator == 1:
+        return _digits(numerator)
+    if abs(numerator) < 10**FLOAT_DIGITS and not 10**300 % denominator:
+        number, wanted = numerator / denominator, (numerator, denominator)
+        if Decimal(repr(number)).as_integer_ratio() == wanted == float_ratio(number):
+            return repr(number)
+    return f"{_digits(numerator)}/{_digits(denominator)}"
+
+
+# Decimal is exempt from the interpreter's limit on digits, which is never below 640.
+def _integer(text: str) -> int:
+    return int(text) if len(text) < 640 else int(Decimal(text))
+
+
+def _digits(integer: int) -> str:
+    if integer.bit_length() > MAX_DIGITS * 3.32:
+        raise FormatError(f"a number can have at most {MAX_DIGITS:,} digits")
+    return str(integer) if integer.bit_length() < 2000 else str(Decimal(integer))
