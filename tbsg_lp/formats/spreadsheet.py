@@ -1,0 +1,269 @@
+"""The one reader of CSV files, as people save them.
+
+Cells are read as fixed-width bytes and turned into codes, so that Python only ever sees each
+distinct cell once.
+"""
+
+import csv
+import io
+import re
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from itertools import islice
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from tbsg_lp.arrays import Bools, Ints
+from tbsg_lp.core.numbers import Numbers
+from tbsg_lp.core.text import listing
+from tbsg_lp.errors import FormatError
+from tbsg_lp.formats import cells as spelling
+from tbsg_lp.formats.cells import Cells, distinct
+from tbsg_lp.formats.files import FilePath, read_bytes
+
+MAX_TITLE_LINES = 100
+MAX_COLUMNS = 1000
+_SEPARATORS = ",;\t|"
+_SAMPLE_BYTES = 2**16
+_WIDEST = 64  # A column with longer cells is read as Python strings.
+_LINE = re.compile(rb"[^\r\n]*(?:\r\n?|\n|$)")
+_SYNONYMS = {
+    "state": ("from", "source", "fromstate", "currentstate"),
+    "next_state": ("next", "to", "target", "successor", "tostate"),
+    "player": ("owner",),
+    "probability": ("prob",),
+    "labels": ("label",),
+}
+
+
+@dataclass(frozen=True, eq=False)
+class Sheet:
+    """The wanted columns of a CSV file, without its header and its empty rows.
+
+    `"player" in sheet` tells whether an optional column is there. Errors name the line; put the
+    work inside `files.reading(path)` to name the file too.
+    """
+
+    cells: Mapping[str, Cells]
+    separator: str
+    first_line: int
+    kept: Ints | None
+    """Each row's position among the file's rows, if any were dropped."""
+    ignored: Sequence[str]
+    """The headings of the other columns."""
+    ends_abruptly: bool
+    """Whether the last line lacks both its line end and some of its cells."""
+
+    def __len__(self) -> int:
+        return len(next(iter(self.cells.values())))
+
+    def __contains__(self, column: str) -> bool:
+        return column in self.cells
+
+    def line(self, row: int) -> int:
+        """Return the number that a row has in the file, as a spreadsheet would show it."""
+        return self.first_line + int(row if self.kept is None else self.kept[row])
+
+    def names(self, *columns: str, blank: bool = False) -> tuple[list[Ints], list[str]]:
+        """Return each column's codes into one list of names, which is in order of appearance.
+
+        An empty cell is an error, unless `blank` lets it be the name "".
+        """
+        parts = [self.cells[column] for column in columns]
+        if any(part.dtype == object for part in parts):
+            parts = [part.astype(object) for part in parts]
+        codes, unique = distinct(np.concatenate(parts) if len(parts) > 1 else parts[0])
+        texts = spelling.decoded(unique)
+        names = spelling.read_names(texts)
+        if names != texts:
+            merged, tidy = distinct(np.array(names, object))
+            codes, names = merged[codes], tidy.tolist()
+        if not blank and "" in names:
+            column, row = divmod(int(np.argmax(codes == names.index(""))), len(self))
+            raise FormatError(f"line {self.line(row)}: the {columns[column]} is empty; fill it in")
+        return np.split(codes, len(columns)), names
+
+    def numbers(self, column: str, default: int | None = None) -> Numbers:
+        """Return a column's numbers. An empty cell or a missing column means `default`."""
+        if column not in self and default is not None:
+            return Numbers(np.full(len(self), float(default)))
+        others = (self.cells[name] for name in ("probability", "reward") if name in self)
+        return spelling.read_numbers(
+            self.cells[column],
+            spelling.decimal_mark(list(others), self.separator),
+            default,
+            lambda row: f"line {self.line(row)}: the {column}",
+        )
+
+
+class _Header(NamedTuple):
+    line: int
+    offset: int
+    separator: str
+    headings: list[str]
+    positions: dict[str, int]
+
+
+def read_sheet(path: FilePath, required: Sequence[str], optional: Sequence[str] = ()) -> Sheet:
+    """Read these columns, whatever their order, their letter case or the separator."""
+    data = read_bytes(path)
+    header = _find_header(data, required, optional)
+    if b"\0" in data:
+        raise FormatError("the file holds zero bytes, so it is damaged or not CSV")
+    *columns, beyond = _read_columns(data, header)
+    if len(extra := np.flatnonzero(beyond.view(np.uint8) > ord(" "))):
+        raise _too_many_cells(header.line + int(extra[0]), header)
+    cells = {name: columns[position] for name, position in header.positions.items()}
+    dropped = _empty_or_header(list(cells.values()))
+    kept = np.flatnonzero(~dropped) if dropped[1:].any() else None
+    if dropped.all():
+        raise FormatError(f"there are no rows below the header in line {header.line}")
+    last = data[max(data.rfind(b"\n"), data.rfind(b"\r", -_SAMPLE_BYTES)) + 1 :]
+    return Sheet(
+        cells={
+            name: column[1:] if kept is None else column[kept] for name, column in cells.items()
+        },
+        separator=header.separator,
+        first_line=header.line + (kept is None),
+        kept=kept,
+        ignored=[
+            h for i, h in enumerate(header.headings) if h and i not in header.positions.values()
+        ],
+        ends_abruptly=bool(last.strip())
+        and last.count(header.separator.encode()) < max(header.positions.values()),
+    )
+
+
+def _key(heading: str) -> str:
+    """Return a heading without its case, its punctuation and a unit in brackets."""
+    return re.sub(r"[\W_]+", "", re.split(r"[(\[]", heading)[0].casefold())
+
+
+def _split(lines: list[str], separator: str) -> Iterator[list[str]]:
+    try:
+        yield from csv.reader(lines, delimiter=separator, skipinitialspace=True)
+    except csv.Error:
+        return
+
+
+def _positions(headings: list[str], wanted: Collection[str]) -> dict[str, list[int]]:
+    keys = list(map(_key, headings))
+    found = {
+        name: [i for i, key in enumerate(keys) if key in (_key(name), _key(name) + "s")]
+        or [i for i, key in enumerate(keys) if key in _SYNONYMS.get(name, ())]
+        for name in wanted
+    }
+    return {name: places for name, places in found.items() if places}
+
+
+def _find_header(data: bytes, required: Sequence[str], optional: Sequence[str]) -> _Header:
+    if data.startswith((b"PK\3\4", b"\xd0\xcf\x11\xe0")):
+        raise FormatError('this is a workbook; save the sheet as "CSV UTF-8"')
+    closest: Collection[str] = ()
+    lines = islice(_LINE.finditer(data, 0, 16 * _SAMPLE_BYTES), MAX_TITLE_LINES + 1)
+    for number, match in enumerate(lines, 1):
+        line = match[0].decode("utf-8-sig")
+        for separator in _SEPARATORS:
+            headings = next(_split([line], separator), [])
+            found = _positions(headings[:MAX_COLUMNS], [*required, *optional])
+            closest = max(closest, found.keys() & required, key=len)
+            if len(closest) < len(required):
+                continue
+            if len(headings) > MAX_COLUMNS:
+                raise FormatError(f"a table can have at most {MAX_COLUMNS:,} columns")
+            if twice := [name for name, places in found.items() if len(places) > 1]:
+                raise FormatError(f"line {number}: two columns give the {twice[0]}; keep one")
+            positions = {name: places[0] for name, places in found.items()}
+            return _Header(number, match.start(), separator, headings, positions)
+    missing = [name for name in required if name not in closest]
+    raise FormatError(
+        (f"the header lacks {listing(missing)}" if closest else "there is no header")
+        + f"; one of the first {MAX_TITLE_LINES} lines must name the columns "
+        f"{', '.join(required)}, with commas, semicolons or tabs between them"
+    )
+
+
+def _widths(data: bytes, header: _Header) -> dict[int, int]:
+    """Guess from both ends of the file how many bytes each wanted column needs."""
+    head = data[header.offset : header.offset + _SAMPLE_BYTES].splitlines()[1:]
+    tail = data[max(header.offset, len(data) - _SAMPLE_BYTES) :].splitlines()[1:]
+    rows = list(_split([line.decode("latin-1") for line in head + tail], header.separator))
+    return {
+        i: (max((len(row[i]) for row in rows if i < len(row)), default=0) + 1) // 8 * 8 + 8
+        for i in header.positions.values()
+    }
+
+
+def _read_columns(data: bytes, header: _Header) -> list[Cells]:
+    """Return every column, header first, and one beyond. Unwanted ones keep only one byte."""
+    widths = _widths(data, header)
+    types: dict[int, Any] = dict.fromkeys(range(len(header.headings) + 1), "S1")
+    types |= {i: f"S{width}" if width <= _WIDEST else object for i, width in widths.items()}
+    while True:
+        columns = _parse(data, header, types)
+        if not (full := [i for i in widths if _may_be_cut(columns[i])]):
+            return columns
+        types |= {i: f"S{_WIDEST}" if columns[i].itemsize < _WIDEST else object for i in full}
+
+
+def _may_be_cut(column: Cells) -> bool:
+    if column.dtype == object:
+        return False
+    return bool(column[1:].view(np.uint8)[column.itemsize - 1 :: column.itemsize].any())
+
+
+def _parse(data: bytes, header: _Header, types: dict[int, Any]) -> list[Cells]:
+    import pandas as pd
+
+    stream = io.BytesIO(data)
+    stream.seek(header.offset)
+    try:
+        # The header is read as a row, and no column is skipped: pandas then counts every row's
+        # cells, where it would otherwise drop those that a stray separator pushed out.
+        frame = pd.read_csv(
+            stream,
+            sep=header.separator,
+            header=None,
+            names=list(types),
+            dtype=types,
+            na_filter=False,
+            skip_blank_lines=False,
+            skipinitialspace=True,
+        )
+    except pd.errors.ParserError as error:
+        if match := re.search(r"fields in line (\d+)", str(error)):
+            raise _too_many_cells(header.line + int(match[1]) - 1, header) from None
+        if match := re.search(r"inside string starting at row (\d+)", str(error)):
+            line = header.line + int(match[1])
+            raise FormatError(f"line {line}: a quote opens here and never closes") from None
+        raise FormatError(f"the table cannot be read: {error}") from None
+    return [
+        spelling.encoded(frame[i].tolist())
+        if kind is object
+        else np.ascontiguousarray(frame[i].to_numpy(), kind)
+        for i, kind in types.items()
+    ]
+
+
+def _too_many_cells(line: int, header: _Header) -> FormatError:
+    return FormatError(
+        f"line {line} has more cells than the header's {len(header.headings)}; "
+        f"put quotes around any name or number that holds {header.separator!r}"
+    )
+
+
+def _empty_or_header(columns: list[Cells]) -> Bools:
+    """Flag the rows that are empty or repeat the header, as where files were joined."""
+    first = columns[0]
+    if first.dtype == object:
+        rows = np.arange(len(first))
+    else:
+        leading = first.view(np.uint64)[:: first.itemsize // 8]
+        rows = np.flatnonzero(
+            (leading == leading[0]) | (first.view(np.uint8)[:: first.itemsize] < 33)
+        )
+    flags = np.zeros(len(first), bool)
+    blank = [np.strings.strip(column[rows].astype("S8")) == b"" for column in columns]
+    flags[rows] = np.all(blank, 0) | np.all([column[rows] == column[0] for column in columns], 0)
+    return flags
