@@ -5,6 +5,7 @@ makes an MDP of the same transitions), `discount`, and `rng` (a seed or a NumPy 
 """
 
 from tbsg_lp.generators.classics import forest, hard_instance
+from tbsg_lp.generators.dice import pig, piglet
 from tbsg_lp.generators.shuffling import shuffled
 from tbsg_lp.generators.structured import grid, inventory, layered, queue, tandem_queue
 from tbsg_lp.generators.unstructured import (
@@ -28,6 +29,8 @@ __all__ = [
     "hubs",
     "inventory",
     "layered",
+    "pig",
+    "piglet",
     "queue",
     "shuffled",
     "tandem_queue",

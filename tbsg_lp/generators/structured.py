@@ -51,7 +51,7 @@ def queue(states: int, *, players: int = 2, discount: Number = 0.9999, rng: Seed
     pushed, steady = 0.3 * (1 + effort), np.full(5, 0.35)
     serving = np.column_stack([pushed, 1 - pushed - steady, steady])
     probabilities = np.where(is_max[:, None, None], serving, serving[:, ::-1])
-    moved = np.clip(jobs[:, None] + [-1, 0, 1], 0, places - 1)
+    moved = np.clip(jobs[:, None] + np.arange(-1, 2), 0, places - 1)
     after = np.broadcast_to(_next_turn(moved, is_max)[:, None], probabilities.shape)
     # The waves give the holding cost many local optima.
     holding = 2 * jobs / places + np.sin(jobs / 200) ** 2
