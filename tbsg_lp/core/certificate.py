@@ -199,8 +199,8 @@ class Certificate(Tabular):
             raise ModelError(f"the player is {player!r}; choose 'max' or 'min'")
         if self.occupancy is None or self.lp_objective is None:
             raise ModelError(
-                "this certificate has no LP solutions; "
-                "certify(game, kind='exact') gives them for every objective but a finite horizon"
+                "this certificate has no LP solutions: enclosures and finite horizons have none, "
+                "and they are left out where only the values are small enough to be exact"
             )
         primal = {state: self.value[state] for state in self.occupancy}
         dual = {(state, self.strategy[state]): x for state, x in self.occupancy.items()}

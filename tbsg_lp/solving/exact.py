@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from fractions import Fraction
 from functools import cache
+from itertools import pairwise
 
 import numpy as np
 
@@ -90,17 +91,15 @@ def exact_solution(
     equations = Equations(problem, problem.exact_discount, Budget(work, check))
     chosen: list[int] = choice.tolist()
     x = [rationals.rational(0)] * problem.size
-    graph = {state: equations.successors(state) for state in range(problem.size)}
-    unsolved = problem.size
-    for component in rationals.components(graph):
-        state = component[0]
-        if len(component) == 1 and state not in graph[state]:
+    order, borders = (array.tolist() for array in problem.graph.components)
+    for first, end in pairwise(borders):
+        state = order[first]
+        if end - first == 1 and state not in equations.successors(state):
             others = (a for a in equations.actions(state) if a != chosen[state])
             x[state], chosen[state] = equations.best(state, [chosen[state], *others], x)
         else:
-            _iterate(problem, equations, component, chosen, x)
-        unsolved -= len(component)
-        equations.budget.spend(0, unsolved * cost(length(x[state])))
+            _iterate(problem, equations, order[first:end], chosen, x)
+        equations.budget.spend(0, (len(x) - end) * cost(length(x[state])))
     return _fractions(x), np.array(chosen, np.int32)
 
 

@@ -1,0 +1,8 @@
+"""Exact proofs of values and strategies, and their independent checker.
+
+Names load on first use, so that checking a certificate loads no solver.
+"""
+
+import lazy_loader
+
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

@@ -1,0 +1,48 @@
+"""The exact dual solution of the counterstrategy LPs at an equilibrium."""
+
+from collections.abc import Sequence
+from fractions import Fraction
+
+from tbsg_lp.backends import rationals
+from tbsg_lp.backends.rationals import Budget, Matrix
+from tbsg_lp.certification.bellman import ONE, Bellman
+from tbsg_lp.core.certificate import Exact
+from tbsg_lp.solving.exact import Equations
+
+
+def dual_solution(
+    bellman: Bellman, values: Sequence[Exact], play: Sequence[int], budget: Budget
+) -> tuple[dict[int, Fraction], Fraction]:
+    """Return the expected visits after one start from each state of the LP, and its objective.
+
+    The LP leaves out the states where play ends, idles for ever, or is worth infinity.
+    """
+    finite = {
+        state: value
+        for state, value in enumerate(values)
+        if bellman.payoff[state] is None and isinstance(value, Fraction)
+    }
+    if bellman.discount == ONE:
+        chain = {state: bellman.successors(play[state]) for state in finite}
+        for component in rationals.components(chain):
+            if set(component).issuperset(t for state in component for t in chain[state]):
+                for state in component:
+                    del finite[state]
+
+    objective = rationals.rational(0)
+    for value in finite.values():
+        objective += rationals.rational(value)
+        budget.spend(
+            rationals.cost(value.denominator.bit_length()) + 1e-9 * rationals.length(objective)
+        )
+
+    equations = Equations(bellman.arena, Fraction(*bellman.discount), budget)
+    transposed: Matrix = {state: {} for state in finite}
+    for state, row in equations.matrix({state: play[state] for state in finite}).items():
+        for successor in row.keys() & finite.keys():
+            transposed[successor][state] = row[successor]
+    x = [rationals.rational(0)] * len(values)
+    rationals.solve(transposed, dict.fromkeys(finite, rationals.rational(1)), x, budget)
+    # The matrix's rows were scaled to integers, so its transpose's unknowns are scaled too.
+    visits = {s: rationals.fraction(x[s] * equations.totals[play[s]]) for s in finite}
+    return visits, rationals.fraction(objective)

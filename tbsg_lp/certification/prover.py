@@ -1,0 +1,244 @@
+"""Turn a floating-point solution into a certificate."""
+
+import math
+import time
+from collections.abc import Hashable, Iterable, Sequence
+from contextlib import suppress
+from dataclasses import replace
+from fractions import Fraction
+from functools import cached_property
+from typing import Literal, TypeVar
+
+import numpy as np
+
+from tbsg_lp.arrays import Floats, Ints
+from tbsg_lp.backends.rationals import Budget
+from tbsg_lp.backends.rationals import TooLargeError as TooLargeError
+from tbsg_lp.certification.bellman import ONE, Bellman, Bounds, Ratio, number, ratio
+from tbsg_lp.certification.checker import verify
+from tbsg_lp.certification.duals import dual_solution
+from tbsg_lp.certification.ranks import find_ranks
+from tbsg_lp.certification.watch import Watch
+from tbsg_lp.core.certificate import Certificate, Exact, Play
+from tbsg_lp.core.digest import game_digest
+from tbsg_lp.core.game import Game
+from tbsg_lp.core.solution import Solution
+from tbsg_lp.core.views import Strategy
+from tbsg_lp.errors import ModelError, SolverError, TimeLimitError
+from tbsg_lp.progress import ProgressOption, Reporter
+from tbsg_lp.solving.attractors import keep_playable
+from tbsg_lp.solving.driver import solve
+from tbsg_lp.solving.exact import MAX_WORK, exact_horizon, exact_solution, exact_sum
+from tbsg_lp.solving.lowering import Lowered, lower
+from tbsg_lp.solving.precision import enclose
+from tbsg_lp.solving.problem import Estimate
+
+Entry = TypeVar("Entry")
+
+AUTO_WORK = 20.0
+"""The estimated seconds of exact arithmetic beyond which "auto" gives an enclosure."""
+MAX_HORIZON_TRANSITIONS = 10**8
+"""The cap on a finite horizon's steps times its states and transitions."""
+
+
+def certify(
+    game: Game,
+    solution: Solution | None = None,
+    *,
+    kind: Literal["auto", "exact", "enclosure"] = "auto",
+    tol: float = 1e-9,
+    time_limit: float | None = None,
+    progress: ProgressOption = False,
+) -> Certificate:
+    """Prove a game's values and strategies in exact arithmetic. The result has passed `verify`.
+
+    `solution` is only a starting point: an action in it that is not quite optimal is repaired.
+    "auto" gives exact values where that takes seconds, and otherwise an enclosure, whose bounds
+    are within `tol` times the largest finite value of the truth. "exact" works ten times as long
+    before it raises `certification.TooLargeError`.
+
+    >>> import tbsg_lp as tb
+    >>> rows = [("s", "go", "won", 0.2, 0), ("s", "go", "s", 0.3, 0), ("s", "go", "lost", 0.5, 0)]
+    >>> players = {"s": "max", "won": "terminal", "lost": "terminal"}
+    >>> game = tb.Game.from_transitions(rows, players, objective=tb.Reachability(["won"]))
+    >>> tb.certify(game).value["s"]
+    Fraction(2, 7)
+    """
+    _check_arguments(game, solution, kind)
+    deadline = math.inf if time_limit is None else time.monotonic() + time_limit
+    if solution is None or not _is_within(solution, tol):
+        solution = solve(game, tol=tol, start=solution, time_limit=time_limit, progress=progress)
+    with Reporter(progress, "certifying", "stages") as reporter:
+        watch = Watch(reporter, solution, deadline)
+        watch.begin("reading the exact numbers")
+        prover = _Prover(game, solution, watch)
+        if kind == "enclosure":
+            certificate = prover.enclosure(tol)
+        elif kind == "exact":
+            certificate = prover.exact(MAX_WORK)
+        else:
+            try:
+                certificate = prover.exact(min(AUTO_WORK, (deadline - time.monotonic()) / 3))
+            except TooLargeError:
+                certificate = prover.enclosure(tol)
+        watch.begin("checking the certificate")
+        verify(game, certificate)
+    return certificate
+
+
+def _check_arguments(game: Game, solution: Solution | None, kind: str) -> None:
+    if not isinstance(game, Game):
+        raise ModelError(f"certify needs a Game first, not a {type(game).__name__}")
+    if kind not in ("auto", "exact", "enclosure"):
+        raise ModelError(f"kind is {kind!r}; choose 'auto', 'exact' or 'enclosure'")
+    if not isinstance(solution, Solution | None):
+        raise ModelError(f"the solution is a {type(solution).__name__}; give what solve returned")
+    if solution is not None and game_digest(solution.game) != game_digest(game):
+        raise ModelError("the solution is of another game; leave it out, or solve this one")
+    size = getattr(game.objective, "steps", 0) * (len(game.states) + len(game.arena.indices))
+    if size > MAX_HORIZON_TRANSITIONS:
+        raise TooLargeError(
+            f"checking this horizon would visit {size:,} states and transitions, and the limit is "
+            f"{MAX_HORIZON_TRANSITIONS:,}; rely on the error_bound that solve proves"
+        )
+
+
+def _is_within(solution: Solution, tol: float) -> bool:
+    sizes = np.abs(solution.value.to_numpy())
+    return bool(solution.error_bound <= tol * sizes.max(initial=0, where=np.isfinite(sizes)))
+
+
+class _Prover:
+    """The certificates of one game, all found from one floating-point solution."""
+
+    def __init__(self, game: Game, solution: Solution, watch: Watch) -> None:
+        self.game, self.solution, self.watch = game, solution, watch
+        self.bellman = Bellman(game)
+
+    def exact(self, work: float) -> Certificate:
+        """Return an exact certificate, or raise TooLargeError."""
+        self.watch.begin("finding exact values")
+        digest = game_digest(self.game)
+        if self.bellman.steps is not None:
+            fractions, schedule, _ = exact_horizon(self.game, self.watch, work)
+            plays = self._named_schedule(schedule)
+            value = self._named(enumerate(fractions))
+            return Certificate(digest, value, plays[0] if plays else {}, schedule=plays)
+
+        values, choice = self._exact_values(work)
+        play, pairs = choice.tolist(), list(map(ratio, values))
+        certificate = Certificate(digest, self._named(enumerate(values)), self._named_play(choice))
+        with suppress(TooLargeError):  # The values are proven without it.
+            self.watch.begin("solving the dual LP")
+            visits, objective = dual_solution(self.bellman, values, play, Budget(work, self.watch))
+            occupancy = self._named(visits.items())
+            certificate = replace(certificate, occupancy=occupancy, lp_objective=objective)
+        return self._ranked(certificate, (pairs, pairs), play)
+
+    def enclosure(self, tol: float) -> Certificate:
+        """Return bounds on every value, and the actions that they prove optimal."""
+        self.watch.begin("enclosing the values")
+        schedule, plays = self.solution.schedule, None
+        if self.bellman.steps is None:
+            bounds, choice = self._stationary_bounds(tol)
+            following = bounds
+        else:
+            assert schedule is not None
+            bounds, following = self._horizon_bounds(schedule)
+            choice = schedule[0] if len(schedule) else np.full(len(self.game.states), -1)
+            plays = self._named_schedule(schedule)
+
+        self.watch.begin("comparing the actions")
+        play = choice.tolist()
+        proven = [
+            a >= 0 and self.bellman.proves(s, a, bounds, following) for s, a in enumerate(play)
+        ]
+        intervals = [(number(low), number(high)) for low, high in zip(*bounds, strict=True)]
+        certificate = Certificate(
+            game_digest(self.game),
+            value=self._named((s, low) for s, (low, high) in enumerate(intervals) if low == high),
+            strategy=self._named_play(np.where(proven, choice, -1)),
+            bounds=self._named(enumerate(intervals)),
+            play=self._named_play(choice),
+            schedule=plays,
+        )
+        return self._ranked(certificate, bounds, play)
+
+    @cached_property
+    def _lowered(self) -> Lowered:
+        return lower(self.game)
+
+    @cached_property
+    def _start(self) -> Ints:
+        problem = self._lowered.problem
+        choice = self._lowered.problem_choice(self.solution.strategy.choice)
+        return (
+            choice
+            if problem.ending is None
+            else keep_playable(problem, choice, problem.ending.safe)
+        )
+
+    def _exact_values(self, work: float) -> tuple[list[Exact], Ints]:
+        values, choice = exact_solution(self._lowered.problem, self._start, self.watch, work)
+        return self._game_values(values), self._lowered.game_choice(choice)
+
+    def _game_values(self, values: Sequence[Fraction]) -> list[Exact]:
+        signs = self._lowered.infinite.tolist()
+        return [sign * math.inf if sign else v for sign, v in zip(signs, values, strict=True)]
+
+    def _stationary_bounds(self, tol: float) -> tuple[Bounds, Ints]:
+        values = self.solution.value.to_numpy()
+        start = Estimate(np.where(np.isfinite(values), values, 0.0), self._start)
+        try:
+            found = enclose(self._lowered.problem, tol, start)
+        except TimeLimitError:
+            raise
+        except SolverError:  # Doubles cannot do it, and exact values are bounds too.
+            exact, choice = self._exact_values(MAX_WORK)
+            return (list(map(ratio, exact)), list(map(ratio, exact))), choice
+        bounds = self._bound(found.lower), self._bound(found.upper)
+        return bounds, self._lowered.game_choice(found.choice)
+
+    def _bound(self, terms: Sequence[Floats]) -> list[Ratio]:
+        """Return the exact sum of the terms, tightened by what is known without solving."""
+        problem = self._lowered.problem
+        integers, shift = exact_sum(terms)
+        unit = 1 << shift
+        floor, ceiling = (x if math.isinf(x) else int(x) * unit for x in self._lowered.value_range)
+        sums = [Fraction(min(max(top, floor), ceiling), unit) for top in integers.tolist()]
+        for action in np.flatnonzero(problem.graph.stops).tolist():
+            sums[problem.state_of[action]] = Fraction(problem.reward[action])
+        return list(map(ratio, self._game_values(sums)))
+
+    def _horizon_bounds(self, schedule: Ints) -> tuple[Bounds, Bounds]:
+        """Return what the schedule secures, from the start and after the first step."""
+        bellman = self.bellman
+        following = bounds = bellman.final(), bellman.final()
+        for choice in schedule[::-1]:
+            self.watch()
+            following, play = bounds, choice.tolist()
+            bounds = (
+                bellman.step_back(1, following[0], play, exact=False),
+                bellman.step_back(-1, following[1], play, exact=False),
+            )
+        return bounds, following
+
+    def _ranked(self, certificate: Certificate, bounds: Bounds, play: list[int]) -> Certificate:
+        if self.bellman.discount != ONE or self.bellman.steps is not None:
+            return certificate
+        self.watch.begin("ranking the states")
+        max_rank = self._named(find_ranks(self.bellman, 1, bounds[0], play).items())
+        min_rank = self._named(find_ranks(self.bellman, -1, bounds[1], play).items())
+        return replace(certificate, max_rank=max_rank, min_rank=min_rank)
+
+    def _named(self, entries: Iterable[tuple[int, Entry]]) -> dict[Hashable, Entry]:
+        states = self.game.states
+        return {states[state]: entry for state, entry in entries}
+
+    def _named_play(self, choice: Ints) -> Play:
+        return dict(Strategy(self.game.arena, choice))
+
+    def _named_schedule(self, schedule: Ints) -> tuple[Play, ...]:
+        distinct = {choice.tobytes(): choice for choice in schedule}
+        named = {key: self._named_play(choice) for key, choice in distinct.items()}
+        return tuple(named[choice.tobytes()] for choice in schedule)
