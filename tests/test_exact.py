@@ -18,6 +18,7 @@ from support import brute_force, small_game
 import tbsg_lp as tb
 from tbsg_lp.backends import rationals
 from tbsg_lp.core.digest import game_digest
+from tbsg_lp.core.numbers import Numbers, float_ratio
 from tbsg_lp.solving.exact import TooLargeError, exact_advantages, exact_horizon, exact_solution
 from tbsg_lp.solving.lowering import lower
 
@@ -105,6 +106,15 @@ def test_advantages_are_rounded_only_once(seed, numbers):
     assert found[lowered.source < 0].tolist() == [
         float(-v[s]) for s in game.states if not game.actions(s)
     ]
+
+
+def test_a_column_of_floats_means_what_each_float_means():
+    rng, size = np.random.default_rng(0), 4000
+    fractions = rng.integers(1, 10**6, size) / rng.integers(1, 10**6 + 1000, size)
+    simple = np.r_[fractions, fractions + 500, 1 / np.arange(1, 99), np.arange(600), 1e-6]
+    nudged = [simple + ulps * np.spacing(simple) for ulps in range(-3, 4)]
+    floats = np.r_[*nudged, rng.normal(size=size) * 10.0 ** rng.integers(-30, 30, size)]
+    assert Numbers(floats).ratios() == list(map(float_ratio, floats.tolist()))
 
 
 def named(state="a", action="x", player="max", share="1/4", reward=1, objective=None, other="end"):

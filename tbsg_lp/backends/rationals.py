@@ -21,6 +21,7 @@ MAX_BITS = 2**18
 MAX_DENSE = 4000
 """The most unknowns that are solved as a dense matrix."""
 _LUCK = 64  # Cancellation is not expected to shorten numbers by more than this factor.
+_TREND_BITS = 2048  # Pivots that have grown this long are expected to go on at the same rate.
 
 
 class TooLargeError(SolverError):
@@ -160,7 +161,7 @@ def _solve_block(
         dense = math.inf
     affordable = dense / cost(bits / 4) if dense < budget.left else budget.left / cost(bits / _LUCK)
     if order := _pivot_order(rows, affordable, budget):
-        return _eliminate(rows, sides, order, budget)
+        return _eliminate(rows, sides, order, own_bits, budget)
     budget.spend(dense)
     return _solve_densely(rows, sides)
 
@@ -201,7 +202,11 @@ def _users(rows: Collection[Iterable[int]]) -> list[set[int]]:
 
 
 def _eliminate(
-    integers: list[dict[int, int]], x: list[Rational], order: list[int], budget: Budget
+    integers: list[dict[int, int]],
+    x: list[Rational],
+    order: list[int],
+    most_bits: float,
+    budget: Budget,
 ) -> list[Rational]:
     """Turn the right-hand sides `x` into the solution."""
     rows = [{j: fmpq(entry) for j, entry in row.items()} for row in integers]
@@ -220,9 +225,12 @@ def _eliminate(
             x[i] -= factor * x[pivot]
             for j, entry in row.items():
                 other[j] = other.get(j, 0) - factor * entry
-        each = cost(max(length(diagonal), length(x[pivot])))
+        grown = length(diagonal)
+        each = cost(max(grown, length(x[pivot])))
+        if grown > _TREND_BITS:
+            grown = min(grown * len(order) // (done + 1), round(most_bits))
         # Every unknown still has its substitution ahead, on numbers at least this long.
-        ahead = (2 * len(order) - done) * each
+        ahead = len(order) * max(each, cost(grown))
         budget.spend((len(row) + 1) * (len(users[pivot]) + 1) * each, ahead)
     for done, pivot in enumerate(reversed(order)):
         for j, entry in rows[pivot].items():

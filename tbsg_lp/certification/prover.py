@@ -203,9 +203,12 @@ class _Prover:
         """Return the exact sum of the terms, tightened by what is known without solving."""
         problem = self._lowered.problem
         integers, shift = exact_sum(terms)
-        unit = 1 << shift
-        floor, ceiling = (x if math.isinf(x) else int(x) * unit for x in self._lowered.value_range)
-        sums = [Fraction(min(max(top, floor), ceiling), unit) for top in integers.tolist()]
+        floor, ceiling = self._lowered.value_range
+        if math.isfinite(floor):
+            integers = np.maximum(integers, np.array(int(floor) << shift, object))
+        if math.isfinite(ceiling):
+            integers = np.minimum(integers, np.array(int(ceiling) << shift, object))
+        sums = [Fraction(top, 1 << shift) for top in integers.tolist()]
         for action in np.flatnonzero(problem.graph.stops).tolist():
             sums[problem.state_of[action]] = Fraction(problem.reward[action])
         return list(map(ratio, self._game_values(sums)))

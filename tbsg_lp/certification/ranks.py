@@ -5,6 +5,7 @@ from collections.abc import Iterable, Sequence
 
 import numpy as np
 
+from tbsg_lp.arrays import Ints
 from tbsg_lp.certification.bellman import Bellman, Ratio, Staying
 from tbsg_lp.core.certificate import Rank
 from tbsg_lp.solving.attractors import end_components
@@ -20,7 +21,8 @@ def find_ranks(
     descend, and within a loop an action without reward must come closer to one with.
     """
     arena, duties = bellman.arena, list(bellman.duties(side, x, play))
-    loop, inner = np.arange(len(x)), np.zeros(len(arena.reward), bool)
+    loop: Ints = np.arange(len(x))
+    inner = np.zeros(len(arena.reward), bool)
     inner[[action for _, action, staying in duties if staying is not Staying.NEVER]] = True
     if inner.any():
         loop, inner = end_components(Graph(arena.state_ptr, arena.indptr, arena.indices), inner)

@@ -13,7 +13,7 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from tbsg_lp.arrays import Floats, Ints
+from tbsg_lp.arrays import Bools, Floats, Ints
 from tbsg_lp.errors import ModelError
 
 Number = int | float | Fraction | Decimal | str
@@ -22,6 +22,7 @@ Ratio = tuple[int, int]
 MAX_DENOMINATOR = 10**6
 MAX_CHARACTERS = 4000
 _TRUSTED_DIGITS = 15
+_WORTH_SIFTING = 200
 _HUGE_EXPONENT = re.compile(r"[eE][-+]?[0_]*[1-9][\d_]{4}")
 
 
@@ -96,6 +97,39 @@ def _simplest_nearby(number: float) -> Ratio | None:
     return None
 
 
+def _float_ratios(numbers: Floats) -> list[Ratio]:
+    """Apply `float_ratio` to each number, skipping its search where that cannot succeed."""
+    if len(numbers) < _WORTH_SIFTING:
+        return list(map(float_ratio, numbers.tolist()))
+    return [
+        float_ratio(number) if search else Decimal(repr(number)).as_integer_ratio()
+        for number, search in zip(numbers.tolist(), _maybe_simple(numbers).tolist(), strict=True)
+    ]
+
+
+def _maybe_simple(numbers: Floats) -> Bools:
+    """Flag at least the numbers that `_simplest_nearby` finds a fraction for.
+
+    A fraction p/q within 1 / (2 q**2) of a number is one of its convergents, by Legendre's theorem.
+    """
+    unit, sizes = 2**62, np.abs(numbers)
+    flags = sizes >= 512  # From here on, two ulps are too wide for the theorem.
+    left = np.flatnonzero(~flags)
+    reach = 2.0 * unit * np.spacing(sizes[left]) + 2
+    # In Euclid's algorithm, the remainder is the convergent's error times q and the unit.
+    rest, last_rest = (sizes[left] % 1 * unit).astype(np.int64), np.full(len(left), unit)
+    q, last_q = np.ones_like(rest), np.zeros_like(rest)
+    while len(left):
+        small, near = q <= MAX_DENOMINATOR, rest <= 1.01 * q * reach
+        flags[left[small & near]] = True
+        going = np.flatnonzero(small & ~near)
+        left, reach = left[going], reach[going]
+        term, remainder = np.divmod(last_rest[going], rest[going])
+        rest, last_rest = remainder, rest[going]
+        q, last_q = term * q[going] + last_q[going], q[going]
+    return flags
+
+
 @dataclass(frozen=True, eq=False)
 class Numbers:
     """A column of numbers as doubles, with the originals where the doubles do not say it all."""
@@ -134,7 +168,7 @@ class Numbers:
         """Return every entry exactly, as a numerator and a positive denominator."""
         if self.originals is None:
             distinct, position = np.unique(self.floats, return_inverse=True)
-            table = list(map(float_ratio, distinct.tolist()))
+            table = _float_ratios(distinct)
             return list(map(table.__getitem__, position.tolist()))
         from_text, from_float = cache(_ratio), cache(float_ratio)
         readers: dict[type, Callable[[Any], Ratio]] = {str: from_text, float: from_float}
