@@ -69,10 +69,11 @@ class Strategy(_View[Hashable, Hashable]):
     """The action of each state that has one, for both players.
 
     `choice` holds each state's action as a position among all actions, or -1 for none.
+    Under a finite horizon it is the first step's, and row t of `schedule` is step t's.
     """
 
-    def __init__(self, arena: Arena, choice: Ints) -> None:
-        self.arena, self.choice = arena, frozen(choice)
+    def __init__(self, arena: Arena, choice: Ints, schedule: Ints | None = None) -> None:
+        self.arena, self.choice, self.schedule = arena, frozen(choice), schedule
 
     def __getitem__(self, state: Hashable) -> Hashable:
         position = self.arena.state_index(state)
@@ -94,7 +95,8 @@ class Strategy(_View[Hashable, Hashable]):
         if player not in ("max", "min"):
             raise ModelError(f"the player is {player!r}; choose 'max' or 'min'")
         own = self.arena.is_max == (player == "max")
-        return type(self)(self.arena, np.where(own, self.choice, -1))
+        schedule = None if self.schedule is None else np.where(own, self.schedule, -1)
+        return type(self)(self.arena, np.where(own, self.choice, -1), schedule)
 
     def to_numpy(self) -> Ints:
         """Return each state's action as its position within the state, or -1 for none."""

@@ -8,8 +8,9 @@ from typing import Any, NamedTuple, Self
 
 import numpy as np
 
-from tbsg_lp.arrays import Bools, Floats, Ints, frozen, group_of
+from tbsg_lp.arrays import Bools, Floats, Ints, frozen
 from tbsg_lp.core.arena import ExactNumbers
+from tbsg_lp.solving.graph import Graph
 
 
 class Ending(NamedTuple):
@@ -34,7 +35,8 @@ class Problem:
     """Find v with v[s] = the owner's best of `reward[a] + discount * probability[a] @ v`.
 
     The layout is an arena's, but every state has an action. An action without successors stops
-    play, and is its state's only one. Any other action's probabilities add up to exactly 1.
+    play, and is its state's only one. Any other action's probabilities add up to exactly 1. Its
+    successors are distinct, and in order if every state is among them.
     """
 
     state_ptr: Ints
@@ -47,6 +49,8 @@ class Problem:
     rounding: float
     ending: Ending | None
     """None if the discount is below 1."""
+    has_stops: bool
+    """Whether any action stops play."""
     make_exact: Callable[[], ExactNumbers] | None = None
     """None in the working copies that solvers derive. A stopping action has the total 1."""
 
@@ -79,9 +83,25 @@ class Problem:
         return self.make_exact()
 
     @cached_property
+    def graph(self) -> Graph:
+        """The problem without its numbers."""
+        return Graph(self.state_ptr, self.indptr, self.indices)
+
+    @property
     def state_of(self) -> Ints:
         """The state of each action."""
-        return frozen(group_of(self.state_ptr))
+        return self.graph.state_of
+
+    @property
+    def arrays(self) -> tuple[Ints, Ints, Ints, Floats, Floats]:
+        """The offsets and numbers, in the order in which kernels take them."""
+        return self.state_ptr, self.indptr, self.indices, self.probability, self.reward
+
+    def actions_against(self, choice: Ints, held: Bools) -> Bools:
+        """Return the actions that are left when the `held` states keep to `choice`."""
+        allowed = ~held[self.state_of]
+        allowed[choice] = True
+        return allowed
 
     def matrix(self) -> Any:
         """Return the probabilities as a `scipy.sparse.csr_array` of actions by states."""

@@ -1,0 +1,180 @@
+"""Gaussian elimination on the Markov chain of a strategy pair.
+
+A pivot is the sum of what leaves its state, never one minus what stays (Grassmann, Taksar and
+Heyman). Nothing is subtracted, so the factors are accurate however slowly play ends.
+"""
+
+from numpy import uint32 as unsigned
+
+from tbsg_lp.arrays import Floats, Ints
+from tbsg_lp.kernels.jit import kernel
+
+
+@kernel
+def peel(
+    indptr: Ints, indices: Ints, choice: Ints, first: Ints, order: Ints, position: Ints
+) -> int:  # fmt: skip
+    """Put last in `order` the states that no cycle leads to, and return how many others there are.
+
+    Those others, the core, keep their order and get a `position` in it. Each peeled state leads
+    only to earlier states. `first` gets each state's first transition.
+    """
+    size = len(choice)
+    entering = position
+    for s in range(size):
+        entering[s] = 0
+    for s in range(size):
+        first[s] = indptr[unsigned(choice[s])]
+        for k in range(unsigned(first[s]), unsigned(indptr[unsigned(choice[s] + 1)])):
+            entering[unsigned(indices[k])] += 1
+    # The queue grows downwards, without branches: a slot is kept only if the tail moves on.
+    head = tail = size
+    for s in range(size):
+        order[unsigned(tail - 1)] = s
+        tail -= entering[s] == 0
+    while head > tail > 0:
+        head -= 1
+        state = unsigned(order[unsigned(head)])
+        for k in range(unsigned(first[state]), unsigned(indptr[unsigned(choice[state] + 1)])):
+            successor = unsigned(indices[k])
+            entering[successor] -= 1
+            order[unsigned(tail - 1)] = successor
+            tail -= entering[successor] == 0
+    core = 0
+    for s in range(size):
+        if entering[s]:
+            order[core], position[s] = s, core
+            core += 1
+    return core
+
+
+@kernel
+def _push(heap: Ints, size: int, item: int) -> None:
+    while size and heap[unsigned((size - 1) >> 1)] > item:
+        heap[unsigned(size)] = heap[unsigned((size - 1) >> 1)]
+        size = (size - 1) >> 1
+    heap[unsigned(size)] = item
+
+
+@kernel
+def _drop_least(heap: Ints, size: int) -> None:
+    """Remove the top of a heap, leaving `size` items."""
+    item, slot = heap[unsigned(size)], 0
+    while 2 * slot + 1 < size:
+        child = 2 * slot + 1
+        if child + 1 < size and heap[unsigned(child + 1)] < heap[unsigned(child)]:
+            child += 1
+        if heap[unsigned(child)] >= item:
+            break
+        heap[unsigned(slot)] = heap[unsigned(child)]
+        slot = child
+    heap[unsigned(slot)] = item
+
+
+@kernel
+def factor(
+    row: int, core: int, allowance: int, indptr: Ints, indices: Ints, probability: Floats,
+    discount: float, leak: float, choice: Ints, order: Ints, position: Ints, drop: float,
+    pointers: Ints, columns: Ints, weights: Floats, scale: Floats,
+    leaks: Floats, dense: Floats, marks: Ints, heap: Ints,
+) -> tuple[int, int]:  # fmt: skip
+    """Eliminate the core's rows from `row` on. Return the next row and the work done.
+
+    Row i's lower factor lies between `pointers[2i]` and `pointers[2i + 1]`, and its upper factor,
+    already multiplied by `scale[i]`, follows. Weights below `drop` times what leaves the state
+    are treated as staying. It stops early when the work allowed or the room in `columns` runs out.
+    """
+    work = 0
+    while row < core and work < allowance and pointers[2 * row] + core <= len(columns):
+        action = choice[order[row]]
+        size = pointers[2 * row]
+        lower, upper = 0, core  # The heap of earlier columns grows up, the later columns down.
+        ending = leak if indptr[action] < indptr[action + 1] else 1.0
+        leaving = ending
+        marks[row] = row
+        for k in range(unsigned(indptr[action]), unsigned(indptr[action + 1])):
+            column = position[unsigned(indices[k])]
+            if column != row:
+                dense[unsigned(column)], marks[unsigned(column)] = discount * probability[k], row
+                leaving += discount * probability[k]
+                if column < row:
+                    _push(heap, lower, column)
+                    lower += 1
+                else:
+                    upper -= 1
+                    heap[unsigned(upper)] = column
+        work += 1 + lower + core - upper
+        least, dropped = drop * leaving, 0.0
+        while lower:
+            pivot = heap[0]
+            lower -= 1
+            _drop_least(heap, lower)
+            weight = dense[unsigned(pivot)]
+            if weight < least:
+                dropped += weight
+                continue
+            columns[unsigned(size)], weights[unsigned(size)] = pivot, weight
+            size += 1
+            ending += weight * leaks[unsigned(pivot)]
+            first, end = pointers[unsigned(2 * pivot + 1)], pointers[unsigned(2 * pivot + 2)]
+            work += 4 + end - first
+            for k in range(unsigned(first), unsigned(end)):
+                column = columns[k]
+                if marks[unsigned(column)] == row:
+                    dense[unsigned(column)] += weight * weights[k]
+                    continue
+                dense[unsigned(column)], marks[unsigned(column)] = weight * weights[k], row
+                if column < row:
+                    _push(heap, lower, column)
+                    lower += 1
+                else:
+                    upper -= 1
+                    heap[unsigned(upper)] = column
+        pointers[2 * row + 1] = size
+        total = ending
+        for k in range(unsigned(upper), unsigned(core)):
+            total += dense[unsigned(heap[k])]
+        least, total = drop * total, 0.0
+        for k in range(unsigned(upper), unsigned(core)):
+            weight = dense[unsigned(heap[k])]
+            if weight < least:
+                dropped += weight
+            else:
+                columns[unsigned(size)], weights[unsigned(size)] = heap[k], weight
+                size += 1
+                total += weight
+        # A share of what was dropped counts as lost, or a row could be left with no way out.
+        ending += drop * dropped
+        scale[row] = 1 / (ending + total)
+        leaks[row] = ending * scale[row]
+        for k in range(unsigned(pointers[2 * row + 1]), unsigned(size)):
+            weights[k] *= scale[row]
+        row += 1
+        pointers[2 * row] = size
+    return row, work
+
+
+@kernel
+def substitute(
+    core: int, indptr: Ints, indices: Ints, probability: Floats, discount: float, choice: Ints,
+    first: Ints, order: Ints, pointers: Ints, columns: Ints, weights: Floats, scale: Floats,
+    reward: Floats, partial: Floats, values: Floats,
+) -> None:  # fmt: skip
+    """Find the values of one reward for each state: through the factors, then the peeled states."""
+    for row in range(core):
+        total = reward[unsigned(order[row])]
+        for k in range(unsigned(pointers[2 * row]), unsigned(pointers[2 * row + 1])):
+            total += weights[k] * partial[unsigned(columns[k])]
+        partial[row] = total * scale[row]
+    for row in range(core - 1, -1, -1):
+        total = partial[unsigned(row)]
+        start, end = pointers[unsigned(2 * row + 1)], pointers[unsigned(2 * row + 2)]
+        for k in range(unsigned(start), unsigned(end)):
+            total += weights[k] * partial[unsigned(columns[k])]
+        partial[unsigned(row)] = values[unsigned(order[unsigned(row)])] = total
+    for row in range(unsigned(core), unsigned(len(order))):
+        state = unsigned(order[row])
+        total = 0.0
+        for k in range(unsigned(first[state]), unsigned(indptr[unsigned(choice[state] + 1)])):
+            total += probability[k] * values[unsigned(indices[k])]
+        values[state] = reward[state] + discount * total

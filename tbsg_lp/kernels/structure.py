@@ -1,0 +1,127 @@
+"""Components, orderings and subgames."""
+
+from numpy import uint32 as unsigned
+
+from tbsg_lp.arrays import Bools, Floats, Ints
+from tbsg_lp.kernels.jit import kernel
+
+_DONE = 2**31 - 1
+
+
+@kernel
+def components(edge_ptr: Ints, edges: Ints, order: Ints, borders: Ints, work: Ints) -> int:
+    """Find the strongly connected components by Tarjan's search, and return their number.
+
+    Component c is `order[borders[c]:borders[c + 1]]`, and leads only to earlier ones. `work`
+    is four rows of zeros.
+    """
+    lowlink, waiting, path, cursor = work[0], work[1], work[2], work[3]
+    found = placed = stacked = 0
+    borders[0] = 0
+    for root in range(len(order)):
+        if lowlink[root]:
+            continue
+        depth, node = -1, root
+        while True:
+            if node >= 0:
+                depth += 1
+                path[depth], cursor[depth], waiting[stacked] = node, edge_ptr[node], node
+                stacked += 1
+                lowlink[node] = stacked
+            current, node = unsigned(path[depth]), -1
+            least = lowlink[current]
+            for k in range(unsigned(cursor[depth]), unsigned(edge_ptr[current + 1])):
+                seen = lowlink[unsigned(edges[k])]
+                if seen == 0:
+                    node, cursor[depth] = edges[k], k  # Read this edge again on the way back.
+                    break
+                least = min(least, seen)
+            lowlink[current] = least
+            if node >= 0:
+                continue
+            if waiting[least - 1] == current:
+                while stacked >= least:
+                    stacked -= 1
+                    order[placed], lowlink[waiting[stacked]] = waiting[stacked], _DONE
+                    placed += 1
+                found += 1
+                borders[found] = placed
+            depth -= 1
+            if depth < 0:
+                break
+    return found
+
+
+@kernel
+def breadth_first(edge_ptr: Ints, edges: Ints, roots: Ints, unvisited: Bools, order: Ints) -> None:
+    """List the unvisited nodes in the order in which searches from the roots, in turn, meet them."""
+    head = tail = 0
+    for root in roots:
+        if unvisited[root]:
+            unvisited[root], order[tail] = False, root
+            tail += 1
+        while head < tail:
+            node = order[head]
+            head += 1
+            for k in range(unsigned(edge_ptr[node]), unsigned(edge_ptr[node + 1])):
+                if unvisited[unsigned(edges[k])]:
+                    unvisited[edges[k]], order[tail] = False, edges[k]
+                    tail += 1
+
+
+@kernel
+def extract(
+    actions: Ints, position: Ints, sink: int, indptr: Ints, indices: Ints, probability: Floats,
+    discount: float, values: Floats,
+    new_indptr: Ints, new_indices: Ints, new_probability: Floats, new_reward: Floats,
+) -> int:  # fmt: skip
+    """Copy actions, renumbering successors by `position`, and return the number of transitions.
+
+    A successor at position -1 is outside: its value joins the reward, and it becomes `sink`.
+    """
+    size = 0
+    for new, action in enumerate(actions):
+        new_indptr[new] = size
+        leaves, outside, gained = False, 0.0, 0.0
+        first, end = unsigned(indptr[action]), unsigned(indptr[action + 1])
+        for k in range(first, end):
+            successor = position[unsigned(indices[k])]
+            if successor < 0:
+                leaves = True
+                outside += probability[k]
+                gained += probability[k] * values[unsigned(indices[k])]
+            else:
+                new_indices[size], new_probability[size] = successor, probability[k]
+                size += 1
+        new_reward[new] += discount * gained
+        start = new_indptr[new]
+        if size - start == sink:  # The row may be full, and a full row must be in order.
+            for k in range(first, end):
+                successor = position[indices[k]]
+                if successor >= 0:
+                    new_indices[start + successor] = successor
+                    new_probability[start + successor] = probability[k]
+        if leaves:
+            new_indices[size], new_probability[size] = sink, outside
+            size += 1
+    return size
+
+
+@kernel
+def count(items: Ints, counts: Ints) -> None:
+    """Add each item to its count, without the 64-bit copy that `numpy.bincount` makes."""
+    for item in items:
+        counts[unsigned(item)] += 1
+
+
+@kernel
+def transpose(indptr: Ints, indices: Ints, pointers: Ints, rows: Ints) -> None:
+    """List the rows that hold each column. `pointers` is zeros, two more than the columns."""
+    count(indices, pointers[2:])
+    for column in range(2, len(pointers)):
+        pointers[column] += pointers[column - 1]
+    for row in range(len(indptr) - 1):
+        for k in range(unsigned(indptr[row]), unsigned(indptr[row + 1])):
+            slot = unsigned(indices[k] + 1)
+            rows[unsigned(pointers[slot])] = row
+            pointers[slot] += 1

@@ -1,0 +1,126 @@
+"""Bellman backups that skip hopeless actions, and what one backup proves."""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from tbsg_lp.arrays import EPSILON, Bools, Floats, Ints
+from tbsg_lp.kernels import bellman
+from tbsg_lp.kernels.threads import in_parallel, split
+from tbsg_lp.solving.problem import Estimate, Problem
+
+_SKIPPING_PAYS = 5  # Transitions an action; below that, reading beats deciding whether to read.
+
+
+class Target(NamedTuple):
+    """The residual to reach: a share of the largest value, or an absolute amount."""
+
+    relative: float
+    absolute: float = 0.0
+
+
+class Backup(NamedTuple):
+    """One step of the Bellman equation from some values."""
+
+    values: Floats
+    choice: Ints
+    switches: int
+    signature: int
+    """A hash of `choice`."""
+    unsettled: float
+    """The spread of the changes that the chosen actions made."""
+    forgone: float
+    """The most that any state could still gain by switching."""
+    noise: float
+    """A bound on the rounding error of any change."""
+    shift: float
+    """What the remaining steps are sure to add to every value, roughly."""
+    scale: float
+    """Roughly the largest absolute value after that shift."""
+
+    @property
+    def residual(self) -> float:
+        """The spread of the changes under the best and the chosen actions alike."""
+        return self.unsettled + 2 * self.forgone
+
+    def goal(self, target: Target) -> float:
+        """Return the residual that meets the target, or that rounding leaves if that is more."""
+        wanted = max(target.relative * self.scale - 2 * self.noise, target.absolute)
+        return max(wanted, self.noise / 2)
+
+    def estimate(self, problem: Problem) -> Estimate:
+        """Return the values and strategies, with MacQueen's bound on their error.
+
+        If a step changes every value by between low and high, all later steps together add
+        between low and high, times discount / (1 - discount). That holds for the game and for
+        each player's chosen strategy alike.
+        """
+        values = self.values + self.shift if self.shift else self.values
+        if problem.ending is not None:
+            return Estimate(values, self.choice)
+        error = (problem.discount * (self.residual + 2 * self.noise)) / problem.leak
+        error += 2 * (self.forgone + self.noise) + 4 * EPSILON * abs(self.shift)
+        return Estimate(values, self.choice, error * (1 + 16 * EPSILON))
+
+
+class Backups:
+    """Successive backups of one problem.
+
+    When no value rises by more than d, no action's worth does either. So an action that was far
+    behind need not be read again until the values have moved far enough for it to catch up.
+    """
+
+    def __init__(self, problem: Problem, skipping: bool = True) -> None:
+        self._problem, self._discount = problem, problem.discount
+        transitions, actions = len(problem.indices), len(problem.reward)
+        self._borders = split(problem.state_ptr, transitions + actions)
+        skipping &= transitions >= _SKIPPING_PAYS * actions
+        self._ceiling = np.empty(actions if skipping else 0)
+        self._nobody = np.zeros(problem.size, bool)
+        self._earlier: Floats | None = None
+        self._rise = self._fall = 0.0
+
+    def first(self) -> Estimate:
+        """Return the best rewards, and their actions."""
+        problem = self._problem
+        values, choice = np.empty(problem.size), np.empty(problem.size, np.int32)
+        in_parallel(
+            bellman.first_step, self._borders,
+            problem.state_ptr, problem.reward, problem.is_max, values, choice,
+        )  # fmt: skip
+        return Estimate(values, choice)
+
+    def __call__(
+        self, values: Floats, choice: Ints, held: Bools | None = None, margin: float = 0.0
+    ) -> Backup:
+        """Improve on `choice` in every state that is not held. `values` must not change later."""
+        problem, discount, fresh = self._problem, self._discount, self._earlier is None
+        least, most, fell, rose = bellman.extent(values, values if fresh else self._earlier)
+        if fresh:
+            fell, rose = least, most
+        largest, self._earlier = max(most, -least), values
+        # The allowance covers the rounding of a worth when it is stored and when it is skipped.
+        allowance = 8 * problem.rounding * (largest + abs(self._rise) + abs(self._fall))
+        self._rise += discount * rose + allowance
+        self._fall += allowance - discount * fell
+        out, choice = np.empty(problem.size), choice.copy()
+        parts = in_parallel(
+            bellman.backup, self._borders, *problem.arrays, problem.is_max, discount, values,
+            self._nobody if held is None else held, margin,
+            self._ceiling, fresh, self._rise, self._fall, out, choice,
+        )  # fmt: skip
+        low, high, forgone, switches, signature = parts[0]
+        for part in parts[1:]:
+            low, high, forgone = min(low, part[0]), max(high, part[1]), max(forgone, part[2])
+            switches, signature = switches + part[3], signature + part[4]
+        if not math.isfinite(least + most + low + high):
+            raise OverflowError
+        if problem.has_stops:  # A state that stops will not change again.
+            low, high = min(low, 0.0), max(high, 0.0)
+        # Only an action near its state's best counts, and its reward cannot be far beyond that.
+        size = 3 * largest + max(high, -low) + forgone
+        noise = problem.rounding * size + bellman.UNDERFLOW if size else 0.0
+        shift = 0.0 if low <= 0 <= high else (low + high) / 2 * discount / problem.leak
+        scale = max(most + low + shift, -(least + high + shift), 0.0)
+        return Backup(out, choice, switches, signature, high - low, forgone, noise, shift, scale)

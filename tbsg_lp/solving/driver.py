@@ -1,0 +1,157 @@
+"""The entry point: check the arguments, lower the game, solve it, and name the answer."""
+
+import math
+from collections.abc import Mapping
+from contextlib import nullcontext, suppress
+from functools import partial
+from numbers import Real
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from tbsg_lp.arrays import Floats
+from tbsg_lp.core.game import Game
+from tbsg_lp.core.objectives import FiniteHorizon
+from tbsg_lp.core.solution import Solution
+from tbsg_lp.core.text import listing
+from tbsg_lp.core.views import StateMap, Strategy, choice_of
+from tbsg_lp.errors import ModelError, TimeLimitError
+from tbsg_lp.progress import ProgressOption, Reporter
+from tbsg_lp.solving import methods
+from tbsg_lp.solving.attractors import keep_playable
+from tbsg_lp.solving.backups import Backups
+from tbsg_lp.solving.horizon import solve_horizon
+from tbsg_lp.solving.lowering import Lowered, lower
+from tbsg_lp.solving.monitor import Monitor
+from tbsg_lp.solving.precision import solve_problem
+from tbsg_lp.solving.problem import Estimate
+
+METHODS = ("auto", "lp", "strategy_iteration", "value_iteration")
+MIN_TOLERANCE = 1e-15
+
+Start = Solution | Mapping[Any, Any] | ArrayLike
+
+
+def solve(
+    game: Game,
+    method: str = "auto",
+    *,
+    tol: float = 1e-9,
+    start: Start | None = None,
+    time_limit: float | None = None,
+    progress: ProgressOption = False,
+    cold: bool = False,
+) -> Solution:
+    """Return the values and both players' strategies, with `error_bound <= tol * max|value|`.
+
+    `method` is "auto", "lp", "strategy_iteration" or "value_iteration". `start` warms it up with
+    an earlier solution, a strategy, or an array of values. "lp" starts from the basis of a good
+    strategy unless it is told to start `cold`. `progress` is True for a bar, or a function.
+
+    Raises TimeLimitError, which carries the bounds so far, after `time_limit` seconds, and
+    MethodError if the method could not finish where another can.
+
+    >>> rows = [("a", "stay", "a", 1, 1), ("a", "quit", "end", 1, 5)]
+    >>> game = Game.from_transitions(rows, {"a": "max", "end": "terminal"}, discount=0.9)
+    >>> solution = solve(game, method="lp")
+    >>> round(solution.value["a"], 6), solution.strategy["a"]
+    (10.0, 'stay')
+    """
+    _check_arguments(game, method, tol, time_limit, cold)
+    with Reporter(progress, "solving", "rounds") if progress else nullcontext() as reporter:
+        monitor, lowered = Monitor(time_limit, reporter), None
+        try:
+            if isinstance(game.objective, FiniteHorizon):
+                return solve_horizon(game, tol, monitor)
+            lowered = lower(game)
+            monitor.watched = lowered.problem
+            warm = None if start is None else _warm_start(lowered, start, monitor)
+            estimate = solve_problem(lowered.problem, tol, warm, _method(method, cold), monitor)
+        except TimeLimitError as error:
+            _attach_bounds(error, game, lowered, monitor.latest)
+            raise
+    return Solution(
+        game,
+        StateMap(game.arena, lowered.game_values(estimate.values)),
+        Strategy(game.arena, lowered.game_choice(estimate.choice)),
+        estimate.error,
+        method,
+        tuple(monitor.history),
+    )
+
+
+def _check_arguments(game: Game, method: str, tol: float, limit: float | None, cold: bool) -> None:
+    if not isinstance(game, Game):
+        raise ModelError(f"solve needs a Game, not a {type(game).__name__}; see Game.from_networkx")
+    if method not in METHODS:
+        raise ModelError(f"there is no method {method!r}; choose from {listing(METHODS)}")
+    if not isinstance(tol, float | Real) or not MIN_TOLERANCE <= tol < 1:
+        raise ModelError(
+            f"tol is {tol!r}, but must be at least {MIN_TOLERANCE:g} and below 1; "
+            "for exact values, use certify"
+        )
+    if limit is not None and not (isinstance(limit, Real) and limit >= 0):
+        raise ModelError(f"time_limit is {limit!r}; give a number of seconds, or None")
+    if cold and method != "lp":
+        raise ModelError("cold applies only to method='lp'")
+
+
+def _method(name: str, cold: bool) -> methods.Method:
+    if name == "lp":
+        from tbsg_lp.solving.lp import by_linear_programs
+
+        return partial(by_linear_programs, cold=cold)
+    method: methods.Method = getattr(methods, name)
+    return method
+
+
+def _warm_start(lowered: Lowered, start: Start, monitor: Monitor) -> Estimate:
+    """Complete a solution, a strategy or some values to an estimate that can be played."""
+    arena, problem = lowered.arena, lowered.problem
+    values, default, _ = methods.first_estimate(problem)
+    choice = default
+    if isinstance(start, Solution):
+        same = start.game.states is arena.states or tuple(start.game.states) == tuple(arena.states)
+        if not same:
+            raise ModelError("the start is a solution of a game with other states")
+        values, start = _start_values(start.value.to_numpy(), problem.size), start.strategy
+    elif isinstance(start, StateMap) or not isinstance(start, Mapping):
+        values = _start_values(
+            start.to_numpy() if isinstance(start, StateMap) else start, problem.size
+        )
+        with suppress(OverflowError):
+            choice = Backups(problem, skipping=False)(values, default).choice
+        return Estimate(values, keep_playable(problem, choice, default))
+    choice = keep_playable(problem, lowered.problem_choice(choice_of(arena, start)), default)
+    return Estimate(values, choice)
+
+
+def _start_values(given: Any, size: int) -> Floats:
+    try:
+        values = np.array(given, np.float64).reshape(size)
+    except (TypeError, ValueError):
+        raise ModelError(f"start must be a Solution, a strategy, or {size} values") from None
+    return np.where(np.isfinite(values), values, 0.0)
+
+
+def _attach_bounds(
+    error: TimeLimitError, game: Game, lowered: Lowered | None, latest: Estimate | None
+) -> None:
+    """Give the error the bounds and strategies that are proven so far."""
+    arena, size = game.arena, len(game.states)
+    low, high, choice = np.full(size, -math.inf), np.full(size, math.inf), np.full(size, -1)
+    error.error_bound = math.inf
+    if lowered is not None:
+        problem = lowered.problem
+        latest = latest or methods.first_estimate(problem)
+        if problem.ending is None:
+            with suppress(OverflowError):
+                latest = Backups(problem, skipping=False)(*latest[:2]).estimate(problem)
+                error.error_bound = latest.error
+                low = np.nextafter(latest.values - latest.error, -math.inf)
+                high = np.nextafter(latest.values + latest.error, math.inf)
+        low, high = lowered.game_values(low), lowered.game_values(high)
+        choice = lowered.game_choice(latest.choice)
+    error.lower, error.upper = StateMap(arena, low), StateMap(arena, high)
+    error.strategy = Strategy(arena, choice)

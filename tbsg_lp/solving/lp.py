@@ -1,0 +1,71 @@
+"""Strategy iteration in which each best response is a linear program."""
+
+import numpy as np
+
+from tbsg_lp.arrays import Floats, Ints
+from tbsg_lp.backends.highs import LinearProgram
+from tbsg_lp.solving.attractors import keep_playable
+from tbsg_lp.solving.backups import Target
+from tbsg_lp.solving.evaluation import Evaluation
+from tbsg_lp.solving.formulation import flow_matrix
+from tbsg_lp.solving.iteration import iterate, leader_states
+from tbsg_lp.solving.methods import auto, first_estimate
+from tbsg_lp.solving.monitor import Monitor
+from tbsg_lp.solving.problem import Estimate, Problem
+
+
+class CounterstrategyLP:
+    """The follower's best response to one strategy of the leader after another.
+
+    All actions stay in one model. A strategy pair is a feasible basis of its occupancy form, and
+    the leader's strategy enters as bounds.
+    """
+
+    def __init__(self, problem: Problem, monitor: Monitor, cold: bool) -> None:
+        self._problem, self._monitor, self._cold = problem, monitor, cold
+        self._leads = leader_states(problem)
+        self._fallback = Evaluation(problem, monitor)
+        matrix = flow_matrix(problem)
+        # HiGHS's tolerances are absolute, so each column's largest entry, and the costs, become 1.
+        largest = abs(matrix).max(axis=0).toarray().ravel()
+        self._columns = np.where(largest > 0, largest, 1.0)
+        matrix.data /= np.repeat(self._columns, np.diff(matrix.indptr))
+        cost = problem.reward / self._columns
+        self._unit = float(np.abs(cost).max()) or 1.0
+        maximise = bool(problem.is_max[~self._leads].any())
+        self._program = LinearProgram(matrix, cost / self._unit, np.ones(problem.size), maximise)
+
+    def __call__(self, choice: Ints, values: Floats, goal: float) -> tuple[Floats, Ints, str]:
+        """Return the best response's values, the new strategy pair, and the step's name."""
+        problem = self._problem
+        allowed = problem.actions_against(choice, self._leads)
+        self._program.set_upper(np.where(allowed, np.inf, 0.0))
+        if not self._cold:
+            self._program.set_basis(choice)
+        self._cold = False
+        optimum = self._program.solve(self._monitor.check)
+        if optimum is None:  # The LP has an optimum, so HiGHS was defeated by its numbers.
+            return self._fallback(choice, values, goal)
+        occupancy = np.where(allowed, optimum.primal, -np.inf)
+        most = np.maximum.reduceat(occupancy, problem.state_ptr[:-1])
+        used = np.flatnonzero(occupancy == most[problem.state_of])
+        response = choice.copy()
+        response[problem.state_of[used]] = used
+        return optimum.dual * self._unit, keep_playable(problem, response, choice), "lp"
+
+
+def by_linear_programs(
+    problem: Problem, start: Estimate | None, target: Target, monitor: Monitor, cold: bool = False
+) -> Estimate:
+    """Solve by LPs, from the basis of `start` or of a good strategy, unless told to start cold."""
+    if start is None:
+        start = first_estimate(problem) if cold else auto(problem, None, target, monitor)
+    respond = CounterstrategyLP(problem, monitor, cold)
+    values, choice, step = respond(start.choice, start.values, _rough_goal(start, target))
+    return iterate(
+        problem, Estimate(values, choice), target, monitor, respond, bold=False, step=step
+    )
+
+
+def _rough_goal(start: Estimate, target: Target) -> float:
+    return max(target.relative, 1e-9) * (float(np.abs(start.values).max()) or 1.0)

@@ -1,0 +1,40 @@
+"""The clock, the history and the progress of one solve."""
+
+import math
+from time import perf_counter
+
+from tbsg_lp.core.solution import Round
+from tbsg_lp.errors import TimeLimitError
+from tbsg_lp.progress import Reporter
+from tbsg_lp.solving.problem import Estimate, Problem
+
+
+class Monitor:
+    """Solvers report each round here, and are stopped here when time runs out.
+
+    No kernel runs for long between two checks, which also lets Python answer Ctrl-C.
+    """
+
+    def __init__(self, time_limit: float | None = None, reporter: Reporter | None = None) -> None:
+        self.history: list[Round] = []
+        self.watched: Problem | None = None
+        self.latest: Estimate | None = None
+        """The best that is known of the `watched` problem, in case time runs out."""
+        self._started, self._reporter = perf_counter(), reporter
+        self._limit = math.inf if time_limit is None else time_limit
+
+    def check(self) -> None:
+        """Raise TimeLimitError if time has run out."""
+        if perf_counter() - self._started > self._limit:
+            raise TimeLimitError(f"the time limit of {self._limit:g} s has passed")
+
+    def keep(self, problem: Problem, estimate: Estimate) -> None:
+        """Note how far a solver has come with a problem."""
+        if problem is self.watched:
+            self.latest = estimate
+
+    def record(self, step: str, states: int, switches: int, residual: float) -> None:
+        """Add a round to the history."""
+        self.history.append(Round(step, states, switches, residual, perf_counter() - self._started))
+        if self._reporter is not None:
+            self._reporter.update(len(self.history), f"{step}, residual {residual:.1e}")

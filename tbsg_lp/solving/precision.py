@@ -1,0 +1,166 @@
+"""Turn a method's estimate into an answer with a proven error, at rising working precision.
+
+Most answers are proven by their last backup. Otherwise come a finer proof, refinement in two
+doubles, refinement against the exact numbers, and last of all exact strategy iteration.
+"""
+
+import math
+from collections.abc import Iterator
+from contextlib import suppress
+from fractions import Fraction
+
+import numpy as np
+
+from tbsg_lp.arrays import EPSILON, Floats, Ints
+from tbsg_lp.errors import SolverError
+from tbsg_lp.kernels.bellman import UNDERFLOW
+from tbsg_lp.solving.attractors import keep_playable
+from tbsg_lp.solving.backups import Target
+from tbsg_lp.solving.methods import Method, auto, first_estimate
+from tbsg_lp.solving.monitor import Monitor
+from tbsg_lp.solving.problem import Estimate, Problem
+from tbsg_lp.solving.proof import Advantages, Enclosure, advantages, prove
+from tbsg_lp.solving.subgames import Cutter
+
+BLURRED = 1000
+"""A state is solved again at its own scale if its error may be this many times `tol` of that."""
+_ASSUMED_STEPS = 1e4  # How long undiscounted play is first taken to last; the proof finds out.
+_EXACT_IS_CHEAP = 300
+
+
+def target_for(problem: Problem, tol: float) -> Target:
+    """Return the residual that should make the error at most `tol` of the largest value."""
+    return Target(0.8 * tol * (problem.leak if problem.ending is None else 1 / _ASSUMED_STEPS))
+
+
+def solve_problem(
+    problem: Problem, tol: float, start: Estimate | None = None, method: Method = auto,
+    monitor: Monitor | None = None,
+) -> Estimate:  # fmt: skip
+    """Return an estimate whose proven error is at most `tol` times its largest value."""
+    monitor = monitor or Monitor()
+    choice = None
+    with suppress(OverflowError), np.errstate(all="ignore"):
+        estimate = method(problem, start, target_for(problem, tol), monitor)
+        choice = estimate.choice
+        if estimate.error <= tol * _largest(estimate.values):
+            sharp = _sharpen(problem, estimate, tol, monitor)
+            if sharp.error < math.inf:
+                return sharp
+            estimate = sharp
+        for enclosure in _enclosures(problem, estimate, tol, monitor):
+            coarse, fine, excess = enclosure.upper
+            below = (enclosure.lower[0] - coarse) + enclosure.lower[1] + enclosure.lower[2]
+            values, choice = coarse + fine.clip(below, fine + excess), enclosure.choice
+            error = enclosure.width() + 2 * EPSILON * _largest(values)
+            if error <= tol * _largest(values):
+                return Estimate(values, choice, error)
+    return _exactly(problem, first_estimate(problem).choice if choice is None else choice, monitor)
+
+
+def enclose(
+    problem: Problem, tol: float, start: Estimate | None = None, monitor: Monitor | None = None
+) -> Enclosure:
+    """Return an enclosure at most `tol` times the largest value wide."""
+    monitor = monitor or Monitor()
+    with suppress(OverflowError), np.errstate(all="ignore"):
+        estimate = auto(problem, start, target_for(problem, tol / 4), monitor)
+        for enclosure in _enclosures(problem, estimate, tol, monitor):
+            if enclosure.width() <= tol * _largest(enclosure.upper[0]):
+                return enclosure
+    raise SolverError(f"this game is too ill-conditioned to enclose its values within {tol:g}")
+
+
+def _largest(values: Floats) -> float:
+    return float(np.abs(values).max())
+
+
+def _enclosures(
+    problem: Problem, estimate: Estimate, tol: float, monitor: Monitor
+) -> Iterator[Enclosure]:
+    """Yield ever narrower enclosures, by iterative refinement.
+
+    The game whose rewards are the advantages at v has the same optimal strategies as the
+    original, and its values are the error of v.
+    """
+    measures: list[Advantages] = [advantages] * 3
+    if problem.size > _EXACT_IS_CHEAP and problem.make_exact is not None:
+        measures += [_exact_advantages] * 2
+    coarse, choice, _ = estimate
+    fine = np.zeros(problem.size)
+    for attempt, measure in enumerate(measures):
+        if attempt:
+            errors = problem.with_reward(measure(problem, coarse, fine)[0])
+            start = Estimate(np.zeros(problem.size), choice)
+            correction, choice, _ = auto(errors, start, target_for(problem, 1e-6), monitor)
+            fine = fine + correction
+            total = coarse + fine
+            coarse, fine = total, (coarse - total) + fine
+        width = 0.9 * tol * _largest(coarse)
+        if not math.isfinite(width):
+            return
+        sharp = _sharpen(problem, Estimate(coarse, choice), tol, monitor, width)
+        fine, (coarse, choice, _) = np.where(sharp.values == coarse, fine, 0.0), sharp
+        enclosure = prove(problem, coarse, fine, choice, width, monitor, measure)
+        monitor.record(
+            "proof", problem.size, 0, math.inf if enclosure is None else enclosure.width()
+        )
+        if enclosure is not None:
+            yield enclosure
+
+
+def _exact_advantages(problem: Problem, coarse: Floats, fine: Floats) -> tuple[Floats, Floats]:
+    from tbsg_lp.solving.exact import exact_advantages
+
+    advantage = exact_advantages(problem, [coarse, fine])
+    slack = advantages(problem, coarse, fine)[1]
+    return advantage, np.minimum(slack, EPSILON * np.abs(advantage) + UNDERFLOW)
+
+
+def _sharpen(
+    problem: Problem, estimate: Estimate, tol: float, monitor: Monitor, error: float | None = None
+) -> Estimate:
+    """Solve again, at their own scale, the states whose values are small against the error.
+
+    The proven error stays if no action changes, and no value moves further than it.
+    """
+    error = estimate.error if error is None else error
+    if BLURRED * tol >= 0.1:
+        return estimate
+    blurred = np.abs(estimate.values) < error / (BLURRED * tol)
+    if not blurred.any() or not (blurred & (np.diff(problem.state_ptr) > 1)).any():
+        return estimate
+    values, choice = estimate.values.copy(), estimate.choice.copy()
+    cutter, states = Cutter(problem), np.flatnonzero(blurred).astype(np.int32)
+    while len(states) and error > UNDERFLOW:
+        part = cutter.subgame(states, values)
+        start = Estimate(
+            np.zeros(part.problem.size), part.restrict(Estimate(values, choice)).choice
+        )
+        solved = auto(part.problem, start, target_for(problem, min(tol, 1e-9)), monitor)
+        part.write_back(solved, Estimate(values, choice))
+        error = min(error / 10, min(tol, 1e-9) * _largest(solved.values))
+        states = states[np.abs(values[states]) < error / (BLURRED * tol)]
+    choice = keep_playable(problem, choice, estimate.choice)
+    moved = _largest(values - estimate.values)
+    if np.array_equal(choice, estimate.choice) and estimate.error + moved <= tol * _largest(values):
+        return Estimate(values, choice, (estimate.error + moved) * (1 + 2 * EPSILON))
+    return Estimate(values, choice)
+
+
+def _exactly(problem: Problem, choice: Ints, monitor: Monitor) -> Estimate:
+    from tbsg_lp.solving.exact import exact_solution
+
+    fractions, choice = exact_solution(problem, choice, monitor.check)
+    monitor.record("exact arithmetic", problem.size, 0, 0.0)
+    values, error = rounded(fractions)
+    return Estimate(values, choice, error)
+
+
+def rounded(fractions: list[Fraction]) -> tuple[Floats, float]:
+    """Return the nearest doubles, and a bound on their error."""
+    try:
+        values = np.array([float(fraction) for fraction in fractions])
+    except OverflowError:
+        raise SolverError("a value is beyond the range of doubles; rescale the rewards") from None
+    return values, math.ulp(_largest(values)) if any(fractions) else 0.0

@@ -1,0 +1,119 @@
+"""Cut a problem into stages that can be solved one after another."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+
+from tbsg_lp.arrays import Floats, Ints, members
+from tbsg_lp.kernels import structure
+from tbsg_lp.solving.problem import Ending, Estimate, Problem
+
+BATCH = 512
+"""Small components are solved this many states at a time, to share the cost of a round."""
+_HUB = 10  # A hub has this many times the usual number of transitions in or out.
+
+
+@dataclass(frozen=True, eq=False)
+class Subgame:
+    """Some states of a problem, in a new order, with the values of all others taken as known.
+
+    Play that leaves them collects that value, and moves to one more state, where it stops.
+    """
+
+    problem: Problem
+    states: Ints
+    offset: Ints
+    """What to add to the position of a state's action here to get its position in the whole."""
+
+    def restrict(self, whole: Estimate) -> Estimate:
+        """Return the part of an estimate that lies in this subgame."""
+        values, choice = np.zeros(self.problem.size), self.problem.state_ptr[:-1].copy()
+        values[: len(self.states)] = whole.values[self.states]
+        choice[: len(self.states)] = whole.choice[self.states] - self.offset
+        return Estimate(values, choice)
+
+    def write_back(self, part: Estimate, whole: Estimate) -> None:
+        """Put an estimate of this subgame into one of the whole."""
+        whole.values[self.states] = part.values[: len(self.states)]
+        whole.choice[self.states] = part.choice[: len(self.states)] + self.offset
+
+
+class Cutter:
+    """Makes subgames of one problem, each in time proportional to its own size."""
+
+    def __init__(self, problem: Problem) -> None:
+        self._whole = problem
+        self._position = np.full(problem.size, -1, np.int32)
+        self._unvisited = np.zeros(problem.size, bool)
+
+    def subgame(self, states: Ints, values: Floats) -> Subgame:
+        """Return the subgame of these states, given the values of the others."""
+        whole, size = self._whole, len(states)
+        actions, state_ptr = members(whole.state_ptr, states)
+        room = int((whole.graph.edge_ptr[1:][states] - whole.graph.edge_ptr[states]).sum())
+        indptr, indices = np.empty(len(actions) + 2, np.int32), np.empty(room, np.int32)
+        probability, reward = np.empty(room), np.append(whole.reward.take(actions), 0.0)
+        self._position[states] = np.arange(size, dtype=np.int32)
+        indptr[-2:] = used = structure.extract(
+            actions, self._position, size, whole.indptr, whole.indices, whole.probability,
+            whole.discount, values, indptr, indices, probability, reward,
+        )  # fmt: skip
+        self._position[states] = -1
+        offset, ending = whole.state_ptr[states] - state_ptr[:-1], whole.ending
+        if ending is not None:
+            ending = Ending(
+                ending.leader_is_max,
+                np.append(ending.paying[actions], False),
+                np.append(ending.idle[actions], False),
+                np.append(ending.safe[states] - offset, state_ptr[-1]),
+            )
+        sink = int(whole.has_stops or indices[:used].max() == size)
+        problem = Problem(
+            np.append(state_ptr, state_ptr[-1] + 1)[: size + 1 + sink],
+            indptr[: len(actions) + 1 + sink], indices[:used], probability[:used],
+            reward[: len(actions) + sink], np.append(whole.is_max[states], True)[: size + sink],
+            whole.exact_discount, whole.rounding, ending, has_stops=bool(sink),
+        )  # fmt: skip
+        return Subgame(problem, states, offset)
+
+    def banded_order(self, component: Ints) -> Ints:
+        """Order a component so that neighbours are near each other, and hubs come last.
+
+        This is the reverse of a breadth-first search from an outlying state (Cuthill and McKee).
+        It keeps elimination sparse, and memory access local.
+        """
+        graph = self._whole.graph
+        degree = graph.degrees[component]
+        is_hub = degree > _HUB * degree.mean()
+        order = component[~is_hub]
+        for _ in range(2):
+            roots, order = order, np.empty_like(order)
+            self._unvisited[roots] = True
+            structure.breadth_first(graph.edge_ptr, graph.indices, roots, self._unvisited, order)
+            order = order[::-1].copy()
+        return np.concatenate([order, component[is_hub]])
+
+
+def stages(problem: Problem) -> Iterator[tuple[Ints, int]]:
+    """Yield sets of states that lead only to earlier sets, each with its largest component's size.
+
+    A set is a run of single states, a batch of small components, or one large component.
+    """
+    order, borders = problem.graph.components
+    sizes = np.diff(borders)
+    cyclic = np.flatnonzero(sizes > 1)
+    done = first = largest = 0
+    for start, size in zip(borders[cyclic].tolist(), sizes[cyclic].tolist(), strict=True):
+        if largest and start + size - first > BATCH:
+            yield order[first:done], largest
+            largest = 0
+        if not largest:
+            if done < start:
+                yield order[done:start], 1
+            first = start
+        done, largest = start + size, max(largest, size)
+    if largest:
+        yield order[first:done], largest
+    if done < len(order):
+        yield order[done:], 1
