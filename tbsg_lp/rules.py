@@ -144,7 +144,7 @@ class _Search:
         reporter: Reporter,
     ) -> None:
         """Ask the rules about every state, including those that their answers add."""
-        found, batch, total = self.states.names, list[Any](), 0
+        found, batch, total, reported = self.states.names, list[Any](), 0, 0
         for position, state in enumerate(found):
             try:
                 owner = player(state)
@@ -166,7 +166,10 @@ class _Search:
             if len(batch) >= _BATCH or position + 1 == len(found):
                 self._record(batch)
                 batch.clear()
-                reporter.update(position + 1, f"{len(found) - position - 1:,} waiting")
+                waiting = len(found) - position - 1
+                if total >= reported + _BATCH or not waiting:
+                    reported = total
+                    reporter.update(position + 1, f"{waiting:,} waiting")
 
     def _record(self, batch: list[Any]) -> None:
         first = len(self.target)
