@@ -198,7 +198,7 @@ def name_text(name: object, depth: int = 0) -> str:
 
 def number_text(number: Fraction | int) -> str:
     """Return the JSON for an exact number: in quotes, unless every JSON reader can hold it."""
-    text = numerals.spell(number.numerator, number.denominator)
+    text = numerals.spell(number)
     return f'"{text}"' if "/" in text or abs(number.numerator) > 10**17 else text
 
 
@@ -218,11 +218,20 @@ def block(items: Iterable[str], brackets: str = "[]") -> Iterator[str]:
     yield "\n  " * ("," in separator) + brackets[1]
 
 
+def nested(members: Mapping[str, Member]) -> Iterator[str]:
+    """Lay out an object with these members."""
+    separator = "{"
+    for key, member in members.items():
+        yield f'{separator}\n  "{key}": '
+        yield from [member] if isinstance(member, str) else member
+        separator = ","
+    yield "\n}"
+
+
 def lines(kind: str, members: Mapping[str, Member], description: str | None) -> Iterator[str]:
     """Lay out a whole document."""
-    yield f'{{\n  "format": "{_PREFIX}{kind}",\n  "version": {VERSION}'
-    described = {} if description is None else {"description": quote(description)}
-    for key, member in {**described, **members}.items():
-        yield f',\n  "{key}": '
-        yield from [member] if isinstance(member, str) else member
-    yield "\n}\n"
+    envelope = {"format": quote(_PREFIX + kind), "version": str(VERSION)}
+    if description is not None:
+        envelope["description"] = quote(description)
+    yield from nested({**envelope, **members})
+    yield "\n"

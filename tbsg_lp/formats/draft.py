@@ -1,11 +1,11 @@
-"""What a reader finds in a file: a game that may still lack its objective."""
+"""What a reader finds in a file: a game that may still lack its objective and other choices."""
 
 from collections.abc import Hashable
 from typing import NamedTuple
 
 from tbsg_lp.core.arena import Arena
 from tbsg_lp.core.game import Game, LabelSets
-from tbsg_lp.core.objectives import Objective
+from tbsg_lp.core.objectives import Objective, Reachability, Safety
 from tbsg_lp.core.text import listing
 from tbsg_lp.errors import FormatError
 
@@ -17,16 +17,32 @@ class Draft(NamedTuple):
     objective: Objective | None
     initial: Hashable | None
     labels: LabelSets
+    open_players: tuple[Hashable, ...] = ()
+    """The file's players, if the user has yet to say which of them maximise."""
+    open_rewards: tuple[str, ...] = ()
+    """The file's rewards, if the user has yet to pick one."""
 
     def game(self, objective: Objective | None = None, initial: Hashable | None = None) -> Game:
-        """Return the game. The arguments replace what the file says."""
+        """Return the game, or list every choice still open. Arguments replace the file's word."""
         objective = self.objective if objective is None else objective
-        if objective is None:
-            labels = f"; its labels are {listing(self.labels)}" if self.labels else ""
-            raise FormatError(
-                "the file holds no objective; give discount= or objective= "
-                f"(in the command: --discount, --reach, --avoid, --total or --horizon){labels}"
+        questions = []
+        if self.open_players:
+            questions.append(
+                f"say which of the players {listing(self.open_players, 30)} maximise, "
+                "with max_players= (--max-player)"
             )
+        if self.open_rewards and not isinstance(objective, Reachability | Safety):
+            questions.append(
+                f"pick one of the rewards {listing(self.open_rewards, 30)} with reward= (--reward)"
+            )
+        if objective is None:
+            labels = f"; the labels are {listing(self.labels, 30)}" if self.labels else ""
+            questions.append(
+                "it holds no objective, so give discount= or objective= "
+                f"(--discount, --reach, --avoid, --total or --horizon){labels}"
+            )
+        if questions or objective is None:
+            raise FormatError(";\n  and ".join(questions))
         return Game(
             self.arena, objective, self.initial if initial is None else initial, self.labels
         )

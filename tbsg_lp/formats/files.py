@@ -7,8 +7,9 @@ import os
 import secrets
 import shutil
 import zlib
-from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import ExitStack, contextmanager
+from itertools import islice
 from pathlib import Path
 from typing import BinaryIO
 
@@ -80,12 +81,20 @@ def compressing(file: BinaryIO, suffix: str) -> Iterator[BinaryIO]:
 
 def write_lines(path: FilePath, lines: Iterable[str]) -> None:
     """Write pieces of text as UTF-8, atomically, and compressed if the name asks for it."""
-    with atomic_write(path) as file, compressing(file, Path(path).suffix.lower()) as packed:
-        text = io.TextIOWrapper(packed, "utf-8", "backslashreplace", newline="")
-        try:
-            text.writelines(lines)
-        finally:
-            text.detach()
+    write_together({Path(path): lines})
+
+
+def write_together(texts: Mapping[Path, Iterable[str]]) -> None:
+    """Write several text files, replacing none of them until all are complete."""
+    with ExitStack() as drafts:
+        for path, lines in texts.items():
+            file = drafts.enter_context(atomic_write(path))
+            with compressing(file, path.suffix.lower()) as packed:
+                pieces = iter(lines)
+                while batch := list(islice(pieces, 4096)):
+                    # In JSON, the escape that this gives a lone surrogate is the right one.
+                    packed.write("".join(batch).encode("utf-8", "backslashreplace"))
+            file.flush()
 
 
 @contextmanager

@@ -59,12 +59,13 @@ def read_setting(body: dict[str, Any], arena: Arena) -> Draft:
 
 def _numbers(values: list[Any]) -> list[Any]:
     return [
-        _number(value) if type(value) is str and len(value) > MAX_CHARACTERS else value
+        long_number(value) if type(value) is str and len(value) > MAX_CHARACTERS else value
         for value in values
     ]
 
 
-def _number(value: Any) -> Any:
+def long_number(value: Any) -> Any:
+    """Read a fraction that is longer than a user's may be, and pass anything else through."""
     long = isinstance(value, str) and len(value) > MAX_CHARACTERS
     return documents.read_number(value, "a number") if long else value
 
@@ -75,12 +76,12 @@ def _objective(value: Any) -> Objective:
         raise FormatError(f'the objective needs a "type": one of {listing(_OBJECTIVES)}')
     make, required, optional = _OBJECTIVES[name]
     documents.fields(value, f"the objective {name!r}", ("type", *required), optional)
-    arguments = {key: _number(given) for key, given in value.items() if key != "type"}
+    arguments = {key: long_number(given) for key, given in value.items() if key != "type"}
     if not isinstance(value.get("targets", ""), str):
         arguments["targets"] = read_names(documents.typed(value["targets"], list, '"targets"'))
     if "final" in value:
         final = documents.by_state(value["final"], '"final"', "reward")
-        arguments["final"] = {state: _number(reward) for state, reward in final.items()}
+        arguments["final"] = {state: long_number(reward) for state, reward in final.items()}
     return make(**arguments)
 
 

@@ -43,12 +43,13 @@ def ratio(text: str) -> Fraction | None:
     return Fraction(_integer(match[1]), _integer(match[2] or "1")) if match else None
 
 
-def spell(numerator: int, denominator: int) -> str:
-    """Return a fraction in lowest terms as text that reads back exactly: a decimal, if short.
+def spell(value: Fraction | int) -> str:
+    """Return a number as text that reads back exactly: a decimal, if short.
 
-    >>> spell(3, 1), spell(1, 4), spell(-1, 3)
+    >>> spell(3), spell(Fraction(1, 4)), spell(Fraction(-1, 3))
     ('3', '0.25', '-1/3')
     """
+    numerator, denominator = value.as_integer_ratio()
     if denominator == 1:
         return _digits(numerator)
     if abs(numerator) < 10**FLOAT_DIGITS and not 10**300 % denominator:

@@ -1,0 +1,163 @@
+"""Choose the format for a file."""
+
+import os
+import warnings
+from collections.abc import Hashable, Iterable, Mapping
+from pathlib import Path
+from typing import Any
+
+from tbsg_lp.core.certificate import Certificate
+from tbsg_lp.core.game import Game
+from tbsg_lp.core.numbers import Number
+from tbsg_lp.core.objectives import Objective, chosen_objective
+from tbsg_lp.core.solution import Solution
+from tbsg_lp.core.text import Tabular, listing
+from tbsg_lp.errors import FormatError
+from tbsg_lp.formats import documents, files, json_games, json_results, tables
+from tbsg_lp.formats.draft import Draft
+from tbsg_lp.formats.exchange import Choices
+from tbsg_lp.formats.files import FilePath, LossWarning
+from tbsg_lp.formats.graphml import read_graphml, write_graphml
+from tbsg_lp.formats.prism_language import read_prism_language
+from tbsg_lp.formats.prism_text import read_prism_text, write_prism_text
+from tbsg_lp.formats.umb import read_umb, write_umb
+
+_SUFFIXES = {
+    ".json": "json",
+    ".csv": "csv",
+    ".tsv": "csv",
+    ".graphml": "graphml",
+    ".umb": "umb",
+    ".tra": "tra",
+    **dict.fromkeys((".prism", ".pm", ".nm", ".smg"), "prism"),
+}
+_EXPLICIT_READERS = {"umb": read_umb, "tra": read_prism_text, "prism": read_prism_language}
+_WRITERS = {
+    "csv": tables.write_table,
+    "graphml": write_graphml,
+    "umb": write_umb,
+    "tra": write_prism_text,
+}
+
+
+def format_of(path: FilePath, format: str | None = None) -> str:
+    """Return the format that is asked for, or else the one that the file's name shows."""
+    if not isinstance(path, str | os.PathLike):
+        raise FormatError(f"the path must be text or a Path, not a {type(path).__name__}")
+    name = Path(path).name.lower()
+    suffix = Path(Path(name).stem if name.endswith(files.COMPRESSED) else name).suffix
+    if format is None and suffix not in _SUFFIXES:
+        workbook = 'save the sheet as "CSV UTF-8"; ' * (suffix in (".xlsx", ".xls", ".ods"))
+        raise FormatError(
+            f"{os.fspath(path)}: the name shows no known format; {workbook}"
+            f"end it in one of {' '.join(_SUFFIXES)}, or give format= (--format)"
+        )
+    if format is not None and format not in _SUFFIXES.values():
+        known = listing(dict.fromkeys(_SUFFIXES.values()))
+        raise FormatError(f"the format is {format!r}; choose from {known}")
+    return format or _SUFFIXES[suffix]
+
+
+def load(path: FilePath, format: str | None, choices: Choices) -> Draft | Solution | Certificate:
+    """Return what a file holds, before any objective is put on it."""
+    kind = format_of(path, format)
+    with files.reading(path):
+        if choices.constants and kind != "prism":
+            raise FormatError("only a model in the PRISM language has constants")
+        if kind in _EXPLICIT_READERS:
+            return _EXPLICIT_READERS[kind](path, choices)
+        if choices.max_players is not None or choices.reward is not None or choices.variables:
+            raise FormatError("only UMB and PRISM files have players, rewards or variables to pick")
+        if kind != "json":
+            return tables.read_table(path) if kind == "csv" else read_graphml(path)
+        document = documents.parse(files.read_bytes(path).decode("utf-8-sig"))
+        content, body = documents.opened(document, ("game", "solution", "certificate"))
+        if content == "game":
+            return json_games.read_game(body)
+        if content == "solution":
+            return json_results.read_solution(body)
+        return json_results.read_certificate(body)
+
+
+def read(
+    path: FilePath,
+    discount: Number | None = None,
+    *,
+    objective: Objective | None = None,
+    initial: Hashable | None = None,
+    max_players: Iterable[str | int] | str | int | None = None,
+    reward: str | None = None,
+    constants: Mapping[str, Any] | str | None = None,
+    variables: bool = False,
+    format: str | None = None,
+) -> Any:
+    """Return the Game, Solution or Certificate in a file.
+
+    The name shows the format (.json, .csv, .graphml, .umb, .tra or .prism, perhaps with .gz or
+    .xz after it) unless `format` gives it. `discount` or `objective`, and `initial`, replace what
+    the file says. For UMB and PRISM files, `max_players` lists those who play for Max, `reward`
+    picks a reward, and `variables=True` names states by their variables instead of by number.
+    `constants` completes a model in the PRISM language.
+
+    >>> import pathlib, tempfile
+    >>> with tempfile.TemporaryDirectory() as folder:
+    ...     path = pathlib.Path(folder, "game.csv")
+    ...     _ = path.write_text("state,player,action,next_state,reward\\n007,max,wait,007,1\\n")
+    ...     read(path, discount=0.9).states
+    ('007',)
+    """
+    if discount is not None:
+        objective = chosen_objective(discount, objective)
+    content = load(path, format, Choices(max_players, reward, constants, variables))
+    with files.reading(path):
+        if isinstance(content, Draft):
+            return content.game(objective, initial)
+        if objective is not None or initial is not None:
+            raise FormatError("it holds a result, whose objective and start cannot be changed")
+    return content
+
+
+def write(
+    thing: Game | Tabular,
+    path: FilePath,
+    *,
+    format: str | None = None,
+    description: str | None = None,
+) -> None:
+    """Write a game, a solution or a certificate; or any result's table, as CSV.
+
+    JSON holds everything, and a `description` too. Where another format leaves part of a game
+    out, a `LossWarning` says which. An existing file is replaced only by a complete one.
+
+    >>> import tempfile
+    >>> game = Game.from_arrays([0, 1], [[1.0]], ["1/3"], [True], discount=0.9)
+    >>> with tempfile.TemporaryDirectory() as folder:
+    ...     write(game, f"{folder}/game.json")
+    ...     list(read(f"{folder}/game.json").rows())
+    [(0, 0, 0, Fraction(1, 1), Fraction(1, 3))]
+    """
+    kind = format_of(path, format)
+    if description is not None and (kind != "json" or not isinstance(description, str)):
+        raise FormatError("a description must be text, and only JSON files hold one")
+    if kind == "json" and isinstance(thing, Game | Solution | Certificate):
+        files.write_lines(path, documents.lines(*_members(thing), description))
+    elif kind == "csv" and isinstance(thing, Tabular):
+        tables.write_result(thing, path)
+    elif kind in _WRITERS and isinstance(thing, Game):
+        lost = _WRITERS[kind](thing, path)
+        if kind != "graphml":
+            message = "; ".join([f"the objective, {thing.objective!r}", *lost])
+            warnings.warn(f"{os.fspath(path)} does not hold {message}", LossWarning, stacklevel=2)
+    else:
+        raise FormatError(
+            f"a {type(thing).__name__} cannot be written as {kind}; games go to .json, .csv, "
+            ".graphml, .umb or .tra, solutions and certificates to .json, and any result to .csv"
+        )
+
+
+def _members(thing: Game | Solution | Certificate) -> tuple[str, dict[str, documents.Member]]:
+    if isinstance(thing, Game):
+        return "game", json_games.game_members(thing)
+    if isinstance(thing, Solution):
+        return "solution", json_results.solution_members(thing)
+    return "certificate", json_results.certificate_members(thing)
