@@ -1,12 +1,12 @@
 """Turn a floating-point solution into a certificate."""
 
 import math
-import time
 from collections.abc import Hashable, Iterable, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from fractions import Fraction
 from functools import cached_property
+from time import perf_counter
 from typing import Literal, TypeVar
 
 import numpy as np
@@ -54,7 +54,7 @@ def certify(
 
     `solution` is only a starting point: an action in it that is not quite optimal is repaired.
     "auto" gives exact values where that takes seconds, and otherwise an enclosure, whose bounds
-    are within `tol` times the largest finite value of the truth. "exact" works ten times as long
+    are at most `tol` times the largest finite value apart. "exact" works ten times as long
     before it raises `certification.TooLargeError`.
 
     >>> import tbsg_lp as tb
@@ -65,20 +65,22 @@ def certify(
     Fraction(2, 7)
     """
     _check_arguments(game, solution, kind)
-    deadline = math.inf if time_limit is None else time.monotonic() + time_limit
-    if solution is None or not _is_within(solution, tol):
-        solution = solve(game, tol=tol, start=solution, time_limit=time_limit, progress=progress)
+    started = perf_counter()
+    solved = solve(game, tol=tol, start=solution, time_limit=time_limit, progress=progress)
+    deadline = math.inf if time_limit is None else started + time_limit
     with Reporter(progress, "certifying", "stages") as reporter:
-        watch = Watch(reporter, solution, deadline)
+        watch = Watch(reporter, solved, deadline)
         watch.begin("reading the exact numbers")
-        prover = _Prover(game, solution, watch)
+        # Keep the user's choice among ties, unless it may need many rounds of exact repair.
+        accurate = solution if solution is not None and _is_within(solution, tol) else solved
+        prover = _Prover(solved, accurate.strategy.choice, watch)
         if kind == "enclosure":
             certificate = prover.enclosure(tol)
         elif kind == "exact":
             certificate = prover.exact(MAX_WORK)
         else:
             try:
-                certificate = prover.exact(min(AUTO_WORK, (deadline - time.monotonic()) / 3))
+                certificate = prover.exact(min(AUTO_WORK, (deadline - perf_counter()) / 3))
             except TooLargeError:
                 certificate = prover.enclosure(tol)
         watch.begin("checking the certificate")
@@ -111,16 +113,16 @@ def _is_within(solution: Solution, tol: float) -> bool:
 class _Prover:
     """The certificates of one game, all found from one floating-point solution."""
 
-    def __init__(self, game: Game, solution: Solution, watch: Watch) -> None:
-        self.game, self.solution, self.watch = game, solution, watch
-        self.bellman = Bellman(game)
+    def __init__(self, solution: Solution, preferred: Ints, watch: Watch) -> None:
+        self.game, self.solution, self.preferred = solution.game, solution, preferred
+        self.bellman, self.watch = Bellman(self.game), watch
 
     def exact(self, work: float) -> Certificate:
         """Return an exact certificate, or raise TooLargeError."""
         self.watch.begin("finding exact values")
         digest = game_digest(self.game)
         if self.bellman.steps is not None:
-            fractions, schedule, _ = exact_horizon(self.game, self.watch, work)
+            fractions, schedule, _ = exact_horizon(self.game, self.watch.check, work)
             plays = self._named_schedule(schedule)
             value = self._named(enumerate(fractions))
             return Certificate(digest, value, plays[0] if plays else {}, schedule=plays)
@@ -130,7 +132,9 @@ class _Prover:
         certificate = Certificate(digest, self._named(enumerate(values)), self._named_play(choice))
         with suppress(TooLargeError):  # The values are proven without it.
             self.watch.begin("solving the dual LP")
-            visits, objective = dual_solution(self.bellman, values, play, Budget(work, self.watch))
+            visits, objective = dual_solution(
+                self.bellman, values, play, Budget(work, self.watch.check)
+            )
             occupancy = self._named(visits.items())
             certificate = replace(certificate, occupancy=occupancy, lp_objective=objective)
         return self._ranked(certificate, (pairs, pairs), play)
@@ -171,7 +175,7 @@ class _Prover:
     @cached_property
     def _start(self) -> Ints:
         problem = self._lowered.problem
-        choice = self._lowered.problem_choice(self.solution.strategy.choice)
+        choice = self._lowered.problem_choice(self.preferred)
         return (
             choice
             if problem.ending is None
@@ -179,7 +183,7 @@ class _Prover:
         )
 
     def _exact_values(self, work: float) -> tuple[list[Exact], Ints]:
-        values, choice = exact_solution(self._lowered.problem, self._start, self.watch, work)
+        values, choice = exact_solution(self._lowered.problem, self._start, self.watch.check, work)
         return self._game_values(values), self._lowered.game_choice(choice)
 
     def _game_values(self, values: Sequence[Fraction]) -> list[Exact]:
@@ -190,7 +194,7 @@ class _Prover:
         values = self.solution.value.to_numpy()
         start = Estimate(np.where(np.isfinite(values), values, 0.0), self._start)
         try:
-            found = enclose(self._lowered.problem, tol, start)
+            found = enclose(self._lowered.problem, tol, start, self.watch)
         except TimeLimitError:
             raise
         except SolverError:  # Doubles cannot do it, and exact values are bounds too.
@@ -218,7 +222,7 @@ class _Prover:
         bellman = self.bellman
         following = bounds = bellman.final(), bellman.final()
         for choice in schedule[::-1]:
-            self.watch()
+            self.watch.check()
             following, play = bounds, choice.tolist()
             bounds = (
                 bellman.step_back(1, following[0], play, exact=False),
