@@ -9,7 +9,7 @@ from typing import Any
 from tbsg_lp.core.certificate import Certificate
 from tbsg_lp.core.game import Game
 from tbsg_lp.core.numbers import Number
-from tbsg_lp.core.objectives import Objective, chosen_objective
+from tbsg_lp.core.objectives import Objective, TotalReward, chosen_objective
 from tbsg_lp.core.solution import Solution
 from tbsg_lp.core.text import Tabular, listing
 from tbsg_lp.errors import FormatError
@@ -31,13 +31,9 @@ _SUFFIXES = {
     ".tra": "tra",
     **dict.fromkeys((".prism", ".pm", ".nm", ".smg"), "prism"),
 }
+_NO_CHOICES = Choices()
 _EXPLICIT_READERS = {"umb": read_umb, "tra": read_prism_text, "prism": read_prism_language}
-_WRITERS = {
-    "csv": tables.write_table,
-    "graphml": write_graphml,
-    "umb": write_umb,
-    "tra": write_prism_text,
-}
+_WITHOUT_OBJECTIVE = {"csv": tables.write_table, "umb": write_umb, "tra": write_prism_text}
 
 
 def format_of(path: FilePath, format: str | None = None) -> str:
@@ -58,7 +54,9 @@ def format_of(path: FilePath, format: str | None = None) -> str:
     return format or _SUFFIXES[suffix]
 
 
-def load(path: FilePath, format: str | None, choices: Choices) -> Draft | Solution | Certificate:
+def load(
+    path: FilePath, format: str | None, choices: Choices = _NO_CHOICES
+) -> Draft | Solution | Certificate:
     """Return what a file holds, before any objective is put on it."""
     kind = format_of(path, format)
     with files.reading(path):
@@ -73,7 +71,7 @@ def load(path: FilePath, format: str | None, choices: Choices) -> Draft | Soluti
         document = documents.parse(files.read_bytes(path).decode("utf-8-sig"))
         content, body = documents.opened(document, ("game", "solution", "certificate"))
         if content == "game":
-            return json_games.read_game(body)
+            return json_games.read_game(body)._replace(description=document.get("description"))
         if content == "solution":
             return json_results.read_solution(body)
         return json_results.read_certificate(body)
@@ -136,23 +134,39 @@ def write(
     ...     list(read(f"{folder}/game.json").rows())
     [(0, 0, 0, Fraction(1, 1), Fraction(1, 3))]
     """
-    kind = format_of(path, format)
+    if lost := save(thing, path, format_of(path, format), description):
+        warnings.warn(loss_warning(path, lost), stacklevel=2)
+
+
+def loss_warning(path: FilePath, lost: Iterable[str]) -> LossWarning:
+    """Return the warning that a file lacks these parts of a game."""
+    return LossWarning(f"{os.fspath(path)} does not hold {'; '.join(lost)}")
+
+
+def save(
+    thing: Draft | Game | Tabular, path: FilePath, kind: str, description: str | None = None
+) -> list[str]:
+    """Write a file in this format, and return what it does not hold."""
     if description is not None and (kind != "json" or not isinstance(description, str)):
         raise FormatError("a description must be text, and only JSON files hold one")
+    if isinstance(thing, Draft):
+        if thing.objective is None and kind in _WITHOUT_OBJECTIVE:
+            return _WITHOUT_OBJECTIVE[kind](thing.game(TotalReward()), path)
+        thing, description = thing.game(), thing.description
     if kind == "json" and isinstance(thing, Game | Solution | Certificate):
         files.write_lines(path, documents.lines(*_members(thing), description))
     elif kind == "csv" and isinstance(thing, Tabular):
         tables.write_result(thing, path)
-    elif kind in _WRITERS and isinstance(thing, Game):
-        lost = _WRITERS[kind](thing, path)
-        if kind != "graphml":
-            message = "; ".join([f"the objective, {thing.objective!r}", *lost])
-            warnings.warn(f"{os.fspath(path)} does not hold {message}", LossWarning, stacklevel=2)
+    elif kind == "graphml" and isinstance(thing, Game):
+        write_graphml(thing, path)
+    elif kind in _WITHOUT_OBJECTIVE and isinstance(thing, Game):
+        return [f"the objective, {thing.objective!r}", *_WITHOUT_OBJECTIVE[kind](thing, path)]
     else:
         raise FormatError(
             f"a {type(thing).__name__} cannot be written as {kind}; games go to .json, .csv, "
             ".graphml, .umb or .tra, solutions and certificates to .json, and any result to .csv"
         )
+    return []
 
 
 def _members(thing: Game | Solution | Certificate) -> tuple[str, dict[str, documents.Member]]:

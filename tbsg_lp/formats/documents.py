@@ -3,6 +3,7 @@
 import difflib
 import json
 import math
+import re
 import reprlib
 from collections import Counter
 from collections.abc import Collection, Hashable, Iterable, Iterator, Mapping, Sequence
@@ -21,6 +22,7 @@ VERSION = 1
 MAX_NESTING = 50
 """How deep tuples and sets may nest in a name."""
 _PREFIX = "tbsg-lp "
+_UNUSUAL = re.compile(r"[^\x00-\x7e]+")
 _ENVELOPE = ("format", "version", "description")
 
 quote = json.JSONEncoder(ensure_ascii=False).encode
@@ -83,6 +85,7 @@ def opened(document: Any, kinds: Collection[str]) -> tuple[str, dict[str, Any]]:
         raise FormatError(
             f"the file has version {version}, but this tbsg_lp reads up to {VERSION}; upgrade it"
         )
+    typed(document.get("description", ""), str, 'the "description"')
     body = {key: value for key, value in document.items() if key not in _ENVELOPE}
     return document["format"].removeprefix(_PREFIX), body
 
@@ -206,6 +209,11 @@ def read_number(value: Any, what: str) -> Fraction:
     """Return an exact number, of any length."""
     fraction = numerals.ratio(value) if isinstance(value, str) else None
     return exact(value, what) if fraction is None else fraction
+
+
+def escaped(text: str) -> str:
+    """Return JSON text in printable ASCII, which XML and every terminal can carry."""
+    return _UNUSUAL.sub(lambda match: json.dumps(match[0])[1:-1], text)
 
 
 def block(items: Iterable[str], brackets: str = "[]") -> Iterator[str]:

@@ -21,6 +21,7 @@ class Draft(NamedTuple):
     """The file's players, if the user has yet to say which of them maximise."""
     open_rewards: tuple[str, ...] = ()
     """The file's rewards, if the user has yet to pick one."""
+    description: str | None = None
 
     def game(self, objective: Objective | None = None, initial: Hashable | None = None) -> Game:
         """Return the game, or list every choice still open. Arguments replace the file's word."""

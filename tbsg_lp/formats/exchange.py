@@ -77,7 +77,8 @@ def draft_of(model: Explicit, choices: Choices) -> Draft:
     starts = np.flatnonzero(model.is_initial)
     if len(starts) > 1:
         labels["init"] = model.is_initial
-    undecided = players is None and is_min is None and len(model.players) > 1
+    matters = len(model.players) > 1 and np.diff(model.state_ptr).max() > 1
+    undecided = matters and players is None and is_min is None
     return Draft(
         arena,
         None,

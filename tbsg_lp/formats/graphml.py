@@ -1,7 +1,6 @@
 """Games as GraphML, by networkx."""
 
 import io
-import json
 from collections.abc import Hashable
 from functools import cache
 from pathlib import Path
@@ -75,15 +74,17 @@ def _number(text: str) -> object:
         return json_games.long_number(text)
 
 
-def write_graphml(game: Game, path: FilePath) -> list[str]:
+def write_graphml(game: Game, path: FilePath) -> None:
     """Write a graph that holds all of the game."""
     import networkx as nx
 
     names = [*game.states, *set(game.arena.action_names or [0])]
     plain = all(isinstance(name, str) and name and name.isprintable() for name in names)
-    name = str.__str__ if plain else lambda value: _printable(documents.name_text(value))
+    name = str.__str__ if plain else lambda value: documents.escaped(documents.name_text(value))
     members = json_games.setting_members(game, list(map(documents.name_text, game.states)))
-    setting = _printable(" ".join(map(str.strip, "".join(documents.nested(members)).split("\n"))))
+    setting = documents.escaped(
+        " ".join(map(str.strip, "".join(documents.nested(members)).split("\n")))
+    )
     graph = nx.MultiDiGraph(names="text" if plain else "json", **{_SETTING: setting})
     states = list(map(name, game.states))
     for state, player in zip(states, game.players.values(), strict=True):
@@ -93,11 +94,3 @@ def write_graphml(game: Game, path: FilePath) -> list[str]:
         graph.add_edge(state, successor, key, action=action, probability=probability, reward=reward)
     with atomic_write(path) as file, compressing(file, Path(path).suffix.lower()) as packed:
         nx.write_graphml_xml(graph, packed)
-    return []
-
-
-def _printable(text: str) -> str:
-    """Escape, in JSON text, the characters that XML cannot carry."""
-    if text.isprintable():
-        return text
-    return "".join(c if c.isprintable() else json.dumps(c)[1:-1] for c in text)

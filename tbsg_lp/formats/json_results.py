@@ -30,7 +30,7 @@ from tbsg_lp.formats.documents import (
     typed,
 )
 
-MAX_SCHEDULE = 2**28
+MAX_SCHEDULE = 2**30
 """The most steps times states in a solution's schedule."""
 _INFINITE = {"inf": math.inf, "-inf": -math.inf}
 _SOLUTION = ("method", "error_bound", "value", "strategy", "game")

@@ -18,7 +18,15 @@ from tbsg_lp.core.numbers import Numbers
 from tbsg_lp.errors import FormatError
 from tbsg_lp.formats import cells
 from tbsg_lp.formats.draft import Draft
-from tbsg_lp.formats.exchange import Choices, Explicit, Reward, draft_of, explicit_of, state_names
+from tbsg_lp.formats.exchange import (
+    MIN_LABEL,
+    Choices,
+    Explicit,
+    Reward,
+    draft_of,
+    explicit_of,
+    state_names,
+)
 from tbsg_lp.formats.files import COMPRESSED, FilePath, read_bytes, reading, write_together
 from tbsg_lp.formats.umb import MAX_LABELS, MAX_PLAYERS
 
@@ -52,7 +60,7 @@ class _Text(NamedTuple):
         """Read rows of positions below these limits, a number, and perhaps an action."""
         import pandas as pd
 
-        types = dict.fromkeys(limits, "int64") | dict.fromkeys(("number", "action"), "category")
+        types = dict.fromkeys(limits, "int64") | dict.fromkeys(("number", "action"), "object")
         try:
             frame = pd.read_csv(
                 io.BytesIO(self.body.replace(b":", b" ")), sep=r"\s+", header=None, comment="#",
@@ -69,11 +77,16 @@ class _Text(NamedTuple):
         for name, values in positions.items():
             if rows and not 0 <= values.min() <= values.max() < limits[name]:
                 raise FormatError(f"each {name} must lie between 0 and {limits[name] - 1}")
-        texts, codes = frame["number"].cat.categories.tolist(), frame["number"].cat.codes.to_numpy()
+        if not rows:
+            return positions, Numbers(np.zeros(0)), frame["action"]
+        codes, texts = cells.distinct(frame["number"].to_numpy())
         numbers = cells.read_numbers(
-            cells.encoded(texts), ".", None, lambda i: f"entry {np.argmax(codes == i) + 1}'s number"
-        ) if rows else Numbers(np.zeros(0))  # fmt: skip
-        return positions, numbers.take(codes), frame["action"].cat
+            cells.encoded(texts.tolist()),
+            ".",
+            None,
+            lambda i: f"the number of entry {np.argmax(codes == i) + 1}",
+        )
+        return positions, numbers.take(codes), frame["action"]
 
     def check_end(self) -> None:
         """Refuse a last line that may have lost digits, which nothing else would reveal."""
@@ -117,8 +130,10 @@ def read_prism_text(path: FilePath, choices: Choices) -> Draft:
     choice = state_ptr[source] + local
     order = np.argsort(choice * size + columns["successor"], kind="stable")
     codes = np.zeros(state_ptr[-1], np.int32)
-    codes[choice] = action.codes.to_numpy()
+    codes[choice], names = cells.distinct(action.to_numpy())
     labels = _labels(stem, size)
+    if MIN_LABEL in labels and not np.any(labels.get("deadlock", True)):
+        del labels["deadlock"]  # We wrote it only because PRISM's files always have it.
     graph = _Graph(
         state_ptr, offsets(np.bincount(choice)), columns["successor"][order].astype(np.int32)
     )
@@ -128,7 +143,7 @@ def read_prism_text(path: FilePath, choices: Choices) -> Draft:
         owner=owner,
         players=range(max(players, 1)),
         action=codes,
-        action_names=action.categories.tolist(),
+        action_names=names.tolist(),
         is_initial=labels.pop("init", np.zeros(size, bool)),
         labels=labels,
         rewards={name: partial(_reward, files, graph) for name, files in _rewards(stem).items()},

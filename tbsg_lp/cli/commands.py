@@ -1,0 +1,178 @@
+"""One function for each command: call the library, and report."""
+
+import sys
+import warnings
+from argparse import Namespace
+from typing import Any
+
+import numpy as np
+
+import tbsg_lp as tb
+from tbsg_lp.cli import inputs, report
+from tbsg_lp.cli.report import Report
+from tbsg_lp.core.certificate import Certificate, show
+from tbsg_lp.core.solution import Solution
+from tbsg_lp.errors import FormatError
+from tbsg_lp.formats import dispatch, files
+from tbsg_lp.formats.draft import Draft
+
+_RESULT_FORMATS = ("json", "csv")
+
+
+def _running(options: Namespace) -> dict[str, Any]:
+    """Apply --threads, and return the arguments that every long task takes."""
+    if options.threads is not None:
+        tb.set_threads(options.threads)
+    shown = sys.stderr.isatty() if options.progress is None else options.progress
+    limits = {key: getattr(options, key) for key in ("tol", "time_limit") if key in options}
+    return {"progress": shown, **limits}
+
+
+def _save(thing: Any, path: str | None) -> None:
+    if path is not None:
+        tb.write(thing, path)
+
+
+def _result(path: str, kind: type) -> Any:
+    content = dispatch.load(path, "json")
+    if not isinstance(content, kind):
+        raise FormatError(f"{path}: this file holds no {kind.__name__.lower()}")
+    return content
+
+
+def solve(options: Namespace) -> Report:
+    """Solve, and perhaps cross-check and certify."""
+    inputs.check_outputs([options.output, options.certificate], [options.game], _RESULT_FORMATS)
+    game, running = inputs.game(options), _running(options)
+    start = _result(options.start, Solution) if options.start else None
+    solution = tb.solve(game, options.method, start=start, cold=options.cold, **running)
+    _save(solution, options.output)
+    outcome = report.of_solution(solution)
+    if options.cross_check:
+        check = tb.cross_check(game, **running)
+        bounds = {method: answer.error_bound for method, answer in check.solutions.items()}
+        data = {"agree": check.agree, "error_bounds": bounds, "refusals": check.refusals}
+        outcome = outcome.plus("cross_check", Report([check], data, check.agree))
+    if options.certify or options.certificate:
+        certificate = tb.certify(game, solution, **running)
+        _save(certificate, options.certificate)
+        outcome = outcome.plus("certificate", report.of_certificate(certificate, game))
+    return outcome
+
+
+def certify(options: Namespace) -> Report:
+    """Prove a game's values and strategies."""
+    inputs.check_outputs([options.output], [options.game], _RESULT_FORMATS)
+    content = inputs.load(options)
+    game = inputs.game(options, content)
+    solution = content if isinstance(content, Solution) else None
+    certificate = tb.certify(game, solution, kind=options.kind, **_running(options))
+    _save(certificate, options.output)
+    return report.of_certificate(certificate, game)
+
+
+def verify(options: Namespace) -> Report:
+    """Check a certificate."""
+    game, certificate = inputs.game(options), _result(options.certificate, Certificate)
+    tb.verify(game, certificate)
+    text = f"The certificate is valid. {certificate._table()[0]}."
+    return Report([text], {"valid": True, "kind": certificate.kind, "digest": certificate.digest})
+
+
+def info(options: Namespace) -> Report:
+    """Describe a file, also one that leaves choices open."""
+    content = inputs.load(options)
+    if isinstance(content, Certificate):
+        return report.of_facts({
+            "holds": "certificate",
+            "kind": content.kind,
+            "states": len(content.lower),
+            "proven_actions": len(content.strategy),
+            "width": show(content.width),
+            "digest": content.digest,
+        })  # fmt: skip
+    facts = _game_facts(inputs.draft_of(content))
+    if isinstance(content, Solution):
+        facts |= {"holds": "solution", "method": content.method, "error_bound": content.error_bound}
+    return report.of_facts(facts)
+
+
+def _game_facts(draft: Draft) -> dict[str, Any]:
+    arena, labels = draft.arena, inputs.bare(draft).labels
+    size, maxima, ends = len(arena.states), int(arena.is_max.sum()), int(arena.is_terminal.sum())
+    facts: dict[str, Any] = {"holds": "game", "states": size}
+    if draft.open_players:
+        facts["players"] = list(draft.open_players)
+    else:
+        facts["owners"] = {"max": maxima, "min": size - maxima - ends, "terminal": ends}
+    facts |= {"actions": len(arena.reward), "transitions": len(arena.indices)}
+    if draft.open_rewards:
+        facts["rewards"] = list(draft.open_rewards)
+    elif len(arena.reward):
+        facts["reward_range"] = [float(arena.reward.min()), float(arena.reward.max())]
+    return facts | {
+        "objective": None if draft.objective is None else repr(draft.objective),
+        "initial": draft.initial,
+        "labels": {name: int(np.count_nonzero(labels.mask(name))) for name in labels},
+    }
+
+
+def convert(options: Namespace) -> Report:
+    """Write a file in another format, and say what that loses."""
+    inputs.check_outputs([options.output], [options.game])
+    kind, content = dispatch.format_of(options.output, options.to), inputs.load(options)
+    with files.reading(options.game):
+        lost = dispatch.save(content, options.output, kind)
+    if lost:
+        warnings.warn(dispatch.loss_warning(options.output, lost), stacklevel=1)
+    return Report([], {"output": options.output, "lost": lost})
+
+
+def learn(options: Namespace) -> Report:
+    """Learn from a log."""
+    inputs.check_outputs([options.output], [options.log], ["csv"])
+    inputs.check_outputs([options.save_game], [options.log, options.output or options.log])
+    fit = tb.learn_from_log(
+        options.log,
+        dict(inputs.assignments(options.state)) or options.player,
+        options.discount,
+        reward_range=options.reward_range and tuple(options.reward_range),
+        actions=options.action or None,
+        terminal=options.terminal,
+        delta=options.delta,
+        method=options.method,
+        **_running(options),
+    )
+    _save(fit, options.output)
+    _save(fit.game, options.save_game)
+    scarce = fit.under_sampled()
+    assumptions = "\n".join(["The guarantee assumes:", *(f"- {line}" for line in fit.assumptions)])
+    data = {
+        "total_samples": fit.total_samples,
+        "delta": fit.delta,
+        "exploitability_bound": fit.exploitability_bound,
+        "states": report.records(fit),
+        "under_sampled": (row._asdict() for row in scarce.rows),
+        "assumptions": list(fit.assumptions),
+    }
+    return Report([fit, scarce, assumptions], data)
+
+
+def draw(options: Namespace) -> Report:
+    """Draw a game into a file, or print its DOT."""
+    inputs.check_outputs([options.output], [options.game])
+    content = inputs.load(options)
+    if options.unsolved and isinstance(content, Draft) and content.objective is None:
+        content = content._replace(objective=tb.TotalReward())
+    game = inputs.game(options, content)
+    around = inputs.state(game, options.around)
+    solution = None
+    if not options.unsolved:
+        solution = content if isinstance(content, Solution) else tb.solve(game)
+    picture = tb.draw(
+        game, solution, around=around, depth=options.depth, max_states=options.max_states
+    )
+    if options.output is None:
+        return Report([picture.dot], {"states": picture.states, "dot": picture.dot})
+    picture.save(options.output)
+    return Report([], {"states": picture.states, "output": options.output})

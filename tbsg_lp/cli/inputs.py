@@ -1,0 +1,141 @@
+"""From the command's arguments to games, names and output files."""
+
+import os
+from argparse import Namespace
+from collections.abc import Collection, Hashable, Iterable, Sequence
+from contextlib import suppress
+from pathlib import Path
+
+from tbsg_lp.core.certificate import Certificate
+from tbsg_lp.core.game import Game
+from tbsg_lp.core.objectives import (
+    Discounted,
+    FiniteHorizon,
+    Objective,
+    Reachability,
+    Safety,
+    Targets,
+    TotalReward,
+)
+from tbsg_lp.core.solution import Solution
+from tbsg_lp.core.text import listing
+from tbsg_lp.errors import FormatError, ModelError, UnknownNameError
+from tbsg_lp.formats import dispatch, documents, files
+from tbsg_lp.formats.draft import Draft
+from tbsg_lp.formats.exchange import Choices
+
+Content = Draft | Solution | Certificate
+
+
+def load(options: Namespace) -> Content:
+    """Return what the command's file holds, with the objective and the start asked for.
+
+    A solution whose game the options change is only that game.
+    """
+    players = [] if options.minimise else options.max_player or None
+    choices = Choices(players, options.reward, ",".join(options.constant), options.variables)
+    content = dispatch.load(options.game, options.format, choices)
+    if isinstance(content, Certificate):
+        return content
+    draft = draft_of(content)
+    with files.reading(options.game):
+        game = bare(draft)
+        objective, initial = _objective(options, game), state(game, options.initial)
+    if objective is None and initial is None:
+        return content
+    return draft._replace(
+        objective=objective or draft.objective,
+        initial=draft.initial if initial is None else initial,
+    )
+
+
+def draft_of(content: Draft | Solution) -> Draft:
+    """Return the parts of the game in a file."""
+    if isinstance(content, Draft):
+        return content
+    game = content.game
+    return Draft(game.arena, game.objective, game.initial, game.labels)
+
+
+def bare(draft: Draft) -> Game:
+    """Return a game for looking up names and labels, whatever choices are still open."""
+    return Game(draft.arena, TotalReward(), draft.initial, draft.labels)
+
+
+def game(options: Namespace, content: Content | None = None) -> Game:
+    """Return the command's game, which may come from a solution's file."""
+    content = load(options) if content is None else content
+    with files.reading(options.game):
+        if isinstance(content, Certificate):
+            raise FormatError("this is a certificate, where a game is needed")
+        return content.game if isinstance(content, Solution) else content.game()
+
+
+def _objective(options: Namespace, game: Game) -> Objective | None:
+    if (options.until or options.unreached) and not options.total:
+        raise ModelError("--until and --unreached need --total")
+    if options.final and options.horizon is None:
+        raise ModelError("--final needs --horizon")
+    if options.horizon is not None:
+        final = {state(game, name): paid for name, paid in assignments(options.final)}
+        return FiniteHorizon(options.horizon, options.discount or 1, final)
+    if options.discount is not None:
+        if options.reach or options.avoid or options.total:
+            raise ModelError("--reach, --avoid and --total take no --discount")
+        return Discounted(options.discount)
+    if options.total:
+        return TotalReward(_targets(game, options.until), options.unreached or "keep")
+    if options.reach or options.avoid:
+        kind = Reachability if options.reach else Safety
+        return kind(_targets(game, options.reach or options.avoid))
+    return None
+
+
+def _targets(game: Game, texts: Sequence[str]) -> Targets:
+    if len(texts) == 1 and texts[0] in list(game.labels):
+        return texts[0]
+    states: set[Hashable] = set()
+    for text in texts:
+        try:
+            states |= game.labels[text] if text in list(game.labels) else {state(game, text)}
+        except UnknownNameError as error:
+            labels = f"the labels are {listing(game.labels, 30)}" if game.labels else "no labels"
+            raise UnknownNameError(f"{error}; {labels}") from None
+    return frozenset(states)
+
+
+def assignments(texts: Iterable[str]) -> list[tuple[str, str]]:
+    """Split each NAME=VALUE at its last "=", since a state's name may hold one."""
+    return [text.rpartition("=")[::2] for text in texts]
+
+
+def state(game: Game, text: str | None) -> Hashable:
+    """Return the state that an argument names, or None for no argument."""
+    return None if text is None else named(game.states, text, "state")
+
+
+def named(names: Sequence[Hashable], text: str, kind: str) -> Hashable:
+    """Return the name that is this text, or that JSON or our tables spell so."""
+    if not isinstance(names, range) and text in names:
+        return text
+    with suppress(FormatError, ValueError):
+        return names[names.index(documents.read_name(documents.parse(text)))]
+    for name in names:
+        if str(name) == text:
+            return name
+    raise UnknownNameError(f"there is no {kind} {text!r}; the {kind}s are {listing(names)}")
+
+
+def check_outputs(
+    outputs: Iterable[str | None], inputs: Iterable[str], formats: Collection[str] = ()
+) -> None:
+    """Refuse, before any long work, an output that cannot be written or would replace an input."""
+    taken = [os.path.realpath(path) for path in inputs]
+    for path in filter(None, outputs):
+        if os.path.realpath(path) in taken:
+            raise FormatError(f"{path}: this command already uses that file; choose another name")
+        if not Path(path).parent.is_dir():
+            raise FormatError(f"cannot write {path}: there is no such folder")
+        if formats and dispatch.format_of(path) not in formats:
+            raise FormatError(f"{path}: this result can be saved as {' or '.join(formats)}")
+        taken.append(os.path.realpath(path))

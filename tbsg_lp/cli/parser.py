@@ -1,0 +1,200 @@
+"""The command's arguments."""
+
+import argparse
+from argparse import ArgumentParser
+from typing import Any
+
+_EXAMPLES = """\
+examples:
+  tbsg-lp solve models/market_entry.json --method lp --cross-check --certify
+  tbsg-lp solve game.csv --discount 0.9 --output values.csv
+  tbsg-lp solve dice.umb --max-player P1 --reach p1win
+  tbsg-lp certify game.json --output proof.json && tbsg-lp verify game.json proof.json
+
+exit codes: 0 success, 1 a check failed, 2 bad input, 3 unfinished, 4 an extra is missing
+"""
+_GAME = "a game: .json, .csv, .graphml, .umb, .tra or .prism"
+
+
+class _Version(argparse.Action):
+    def __call__(self, parser: ArgumentParser, *_: Any) -> None:  # type: ignore[override]
+        from importlib.metadata import version  # Slow to load, so not for every run.
+
+        print(f"tbsg-lp {version('tbsg-lp')}")
+        parser.exit()
+
+
+def _count(text: str) -> int:
+    if not text.isdecimal():
+        raise argparse.ArgumentTypeError(f"{text!r} is not a whole number from 0")
+    return int(text)
+
+
+def _assignment(text: str) -> str:
+    if "=" not in text:
+        raise argparse.ArgumentTypeError(f"{text!r} has no '='")
+    return text
+
+
+def _repeatable(group: Any, flag: str, metavar: str, help: str) -> None:
+    kind = _assignment if "=" in metavar else str
+    group.add_argument(flag, action="append", default=[], type=kind, metavar=metavar, help=help)
+
+
+def _game_options(parser: ArgumentParser, metavar: str = "GAME", help: str = _GAME) -> None:
+    parser.add_argument("game", metavar=metavar, help=help)
+    goal = parser.add_argument_group(
+        "objective", "These replace the file's own. A TARGET is a label or a state; repeat to add."
+    )
+    goal.add_argument("--discount", metavar="D", help="the discounted sum, such as 0.9 or 9/10")
+    kinds = goal.add_mutually_exclusive_group()
+    _repeatable(kinds, "--reach", "TARGET", "the probability of reaching a target")
+    _repeatable(kinds, "--avoid", "TARGET", "the probability of never reaching one")
+    kinds.add_argument("--total", action="store_true", help="the undiscounted sum of rewards")
+    kinds.add_argument("--horizon", type=_count, metavar="STEPS", help="the sum over so many steps")
+    _repeatable(goal, "--until", "TARGET", "with --total: where the sum ends")
+    goal.add_argument(
+        "--unreached",
+        choices=("keep", "infinite"),
+        help="with --total: what a play that never ends is worth (default: keep its sum)",
+    )
+    _repeatable(goal, "--final", "STATE=REWARD", "with --horizon: a reward after the last step")
+    goal.add_argument("--initial", metavar="STATE", help="the state where play starts")
+
+    files = parser.add_argument_group("reading", "All but --format are for UMB and PRISM files.")
+    files.add_argument("--format", help="json, csv, graphml, umb, tra or prism (default: by name)")
+    sides = files.add_mutually_exclusive_group()
+    _repeatable(sides, "--max-player", "PLAYER", "a player who maximises; repeat to add")
+    sides.add_argument("--minimise", "--minimize", action="store_true", help="all players minimise")
+    files.add_argument("--reward", metavar="NAME", help="which of the file's rewards counts")
+    _repeatable(files, "--constant", "NAME=VALUE", "a constant of a PRISM-language model")
+    files.add_argument("--variables", action="store_true", help="name states by their variables")
+
+
+def _work_options(parser: ArgumentParser) -> None:
+    parser.add_argument(
+        "--tol",
+        type=float,
+        default=1e-9,
+        help="error allowed, relative to the largest value (1e-9)",
+    )
+    parser.add_argument("--time-limit", type=float, metavar="SECONDS", help="for each stage")
+    _running_options(parser)
+
+
+def _running_options(parser: ArgumentParser) -> None:
+    parser.add_argument("--threads", type=int, metavar="N", help="default: every core")
+    parser.add_argument(
+        "--progress", action=argparse.BooleanOptionalAction, help="default: on a terminal"
+    )
+    rows = parser.add_mutually_exclusive_group()
+    rows.add_argument("--rows", type=_count, default=40, metavar="N", help="rows to print (40)")
+    rows.add_argument("--all", dest="rows", action="store_const", const=None, help="print all rows")
+
+
+def _method_option(parser: ArgumentParser) -> None:
+    methods = ("auto", "lp", "strategy_iteration", "value_iteration")
+    parser.add_argument("--method", choices=methods, default="auto")
+
+
+def _solve(parser: ArgumentParser) -> None:
+    _game_options(parser)
+    _method_option(parser)
+    parser.add_argument("--cold", action="store_true", help="start the LP without a basis")
+    parser.add_argument("--start", metavar="FILE", help="an earlier solution to start from")
+    parser.add_argument("--cross-check", action="store_true", help="compare all methods")
+    parser.add_argument("--certify", action="store_true", help="also prove the answer exactly")
+    parser.add_argument("-o", "--output", metavar="FILE", help="save the solution: .json or .csv")
+    parser.add_argument("--certificate", metavar="FILE", help="certify, and save the certificate")
+    _work_options(parser)
+
+
+def _certify(parser: ArgumentParser) -> None:
+    _game_options(parser)
+    parser.add_argument("--kind", choices=("auto", "exact", "enclosure"), default="auto")
+    parser.add_argument("-o", "--output", metavar="FILE", help="save it as .json, or a .csv table")
+    _work_options(parser)
+
+
+def _verify(parser: ArgumentParser) -> None:
+    _game_options(parser)
+    parser.add_argument("certificate", metavar="CERTIFICATE", help="a file from certify --output")
+
+
+def _info(parser: ArgumentParser) -> None:
+    _game_options(parser, "FILE", "a game, a solution or a certificate")
+
+
+def _convert(parser: ArgumentParser) -> None:
+    _game_options(parser, "FILE", "a game, a solution or a certificate")
+    parser.add_argument("output", metavar="OUTPUT", help=".json, .csv, .graphml, .umb or .tra")
+    parser.add_argument("--to", metavar="FORMAT", help="the output's format (default: by name)")
+
+
+def _learn(parser: ArgumentParser) -> None:
+    parser.add_argument("log", metavar="LOG", help="a CSV file: state, action, reward, next_state")
+    parser.add_argument("--discount", required=True, metavar="D", help="such as 0.9")
+    parser.add_argument(
+        "--reward-range", nargs=2, metavar=("LOW", "HIGH"), help="what any reward lies within"
+    )
+    parser.add_argument("--delta", type=float, default=0.05, help="the chance of error (0.05)")
+    outline = parser.add_argument_group("states and actions", "By default, those in the log.")
+    owners = outline.add_mutually_exclusive_group()
+    owners.add_argument("--player", choices=("max", "min"), help="the owner of every state")
+    _repeatable(owners, "--state", "STATE=PLAYER", "declare a state; repeat for all of them")
+    _repeatable(outline, "--terminal", "STATE", "a state where play ends; repeat to add")
+    _repeatable(outline, "--action", "ACTION", "an action of every state; repeat for all of them")
+    _method_option(parser)
+    parser.add_argument("-o", "--output", metavar="FILE", help="save the table as .csv")
+    parser.add_argument("--save-game", metavar="FILE", help="save the empirical game")
+    _running_options(parser)
+
+
+def _draw(parser: ArgumentParser) -> None:
+    _game_options(parser)
+    parser.add_argument("-o", "--output", metavar="FILE", help=".svg, .png, .pdf or .dot")
+    parser.add_argument("--unsolved", action="store_true", help="leave out values and strategies")
+    parser.add_argument("--around", metavar="STATE", help="draw only what lies ahead of this state")
+    parser.add_argument("--depth", type=_count, metavar="STEPS", help="how far ahead")
+    parser.add_argument("--max-states", type=_count, default=40, metavar="N", help="default: 40")
+
+
+def _export(parser: ArgumentParser) -> None:
+    _game_options(parser)
+    parser.add_argument("-o", "--output", required=True, metavar="FILE", help=".lp or .mps")
+    parser.add_argument("--player", choices=("max", "min"), default="max", help="whose LP (max)")
+    _repeatable(parser, "--against", "STATE=ACTION", "the opponent's action (default: optimal)")
+    parser.add_argument("--form", choices=("occupancy", "value"), default="occupancy")
+    parser.add_argument("--start", metavar="STATE", help="the state whose value is the optimum")
+
+
+_COMMANDS = {
+    "solve": (_solve, "find the values and both players' optimal strategies"),
+    "certify": (_certify, "prove the values and strategies in exact arithmetic"),
+    "verify": (_verify, "check a certificate against its game"),
+    "info": (_info, "describe a file"),
+    "convert": (_convert, "write a file in another format"),
+    "learn": (_learn, "learn a strategy, with confidence bounds, from a log of play"),
+    "draw": (_draw, "draw a game's graph, with its values and strategies"),
+    "export": (_export, "write a player's counterstrategy LP for another solver"),
+}
+
+
+def build_parser() -> ArgumentParser:
+    """Return the parser for all commands."""
+    parser = ArgumentParser(
+        prog="tbsg-lp",
+        description="Solve, certify and learn two-player zero-sum turn-based stochastic games.",
+        epilog=_EXAMPLES,
+        formatter_class=argparse.RawDescriptionHelpFormatter,
+    )
+    parser.add_argument("--version", action=_Version, nargs=0, help="show the version and exit")
+    commands = parser.add_subparsers(dest="command", required=True, metavar="COMMAND")
+    for name, (add_options, summary) in _COMMANDS.items():
+        description = f"{summary[0].upper()}{summary[1:]}."
+        command = commands.add_parser(
+            name, help=summary, description=description, allow_abbrev=False
+        )
+        add_options(command)
+        command.add_argument("--json", action="store_true", help="print JSON instead of text")
+    return parser

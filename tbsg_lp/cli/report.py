@@ -1,0 +1,152 @@
+"""What a command has to say, as text and as JSON."""
+
+import decimal
+import os
+import sys
+from argparse import Namespace
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from fractions import Fraction
+from typing import Any, NamedTuple
+
+from tbsg_lp.core.certificate import Certificate, show
+from tbsg_lp.core.game import Game
+from tbsg_lp.core.solution import Solution
+from tbsg_lp.core.text import Tabular, cell
+from tbsg_lp.errors import TimeLimitError
+from tbsg_lp.formats import documents, numerals
+from tbsg_lp.formats.json_results import float_text
+
+
+class Report(NamedTuple):
+    """Paragraphs for people, and the same for programs, where long lists are iterators."""
+
+    paragraphs: Sequence[str | Tabular]
+    data: Mapping[str, Any]
+    passed: bool = True
+
+    def plus(self, key: str, other: "Report") -> "Report":
+        """Return this report followed by another, which JSON holds under `key`."""
+        return Report(
+            [*self.paragraphs, *other.paragraphs],
+            {**self.data, key: other.data},
+            self.passed and other.passed,
+        )
+
+    def show(self, options: Namespace) -> None:
+        """Print the form that the options ask for."""
+        if options.json:
+            sys.stdout.writelines(map(documents.escaped, _json(self.data, "\n")))
+            print()
+        elif self.paragraphs:
+            rows = getattr(options, "rows", None)
+            texts = (p if isinstance(p, str) else p.table(rows) for p in self.paragraphs)
+            print("\n\n".join(texts))
+
+
+def _json(value: Any, newline: str) -> Iterator[str]:
+    """Lay out nested data with one line for each entry of a list."""
+    if not isinstance(value, Mapping | list | Iterator):
+        yield float_text(value) if isinstance(value, float) else documents.name_text(value)
+        return
+    keyed, inner = isinstance(value, Mapping), newline and newline + "  "
+    yield "{" if keyed else "["
+    separator = inner
+    for key, item in value.items() if isinstance(value, Mapping) else enumerate(value):
+        yield f"{separator}{documents.quote(key)}: " if keyed else separator
+        yield from _json(item, inner) if keyed else ["".join(_json(item, ""))]
+        separator = "," + (inner or " ")
+    yield newline * ("," in separator) + ("}" if keyed else "]")
+
+
+@contextmanager
+def quiet_stdout() -> Iterator[None]:
+    """Send to standard error what compiled libraries print, which would spoil our output."""
+    sys.stdout.flush()
+    saved = os.dup(1)
+    os.dup2(2, 1)
+    try:
+        yield
+    finally:
+        os.dup2(saved, 1)
+        os.close(saved)
+
+
+def exact(number: Fraction | float | None) -> str | float | None:
+    """Return an exact number for JSON: always text, so that no reader rounds it."""
+    return numerals.spell(number) if isinstance(number, Fraction | int) else number
+
+
+def records(result: Tabular) -> Iterator[dict[str, object]]:
+    """Return a result's rows for JSON."""
+    _, header, rows, _ = result._table()
+    return (dict(zip(header, row, strict=True)) for row in rows)
+
+
+def of_solution(solution: Solution) -> Report:
+    """Report the values and strategies."""
+    game = solution.game
+    paragraphs: list[str | Tabular] = [solution]
+    data: dict[str, Any] = {"method": solution.method, "error_bound": solution.error_bound}
+    if game.initial is not None:
+        value = solution.value[game.initial]
+        paragraphs.append(f"The initial state, {cell(game.initial)}, is worth {cell(value)}.")
+        data |= {"initial": game.initial, "initial_value": value}
+    if solution.schedule is not None:
+        paragraphs.append("These are the first step's actions; --output FILE.json saves them all.")
+    data["states"] = (
+        {"state": state, "player": player, "value": value, "action": solution.strategy.get(state)}
+        for (state, player), value in zip(
+            game.players.items(), solution.value.to_numpy().tolist(), strict=True
+        )
+    )
+    return Report(paragraphs, data)
+
+
+def of_certificate(certificate: Certificate, game: Game) -> Report:
+    """Report what a certificate proves."""
+    paragraphs: list[str | Tabular] = [certificate]
+    if game.initial is not None:
+        low, high = certificate.lower[game.initial], certificate.upper[game.initial]
+        worth = (
+            f"exactly {show(low)}"
+            if low == high
+            else f"between {show(low, decimal.ROUND_FLOOR)} and {show(high, decimal.ROUND_CEILING)}"
+        )
+        paragraphs.append(f"The initial state, {cell(game.initial)}, is worth {worth}.")
+
+    def claims(state: Any) -> dict[str, object]:
+        if certificate.bounds is None:
+            return {"value": exact(certificate.value[state])}
+        return dict(zip(("lower", "upper"), map(exact, certificate.bounds[state]), strict=True))
+
+    states = ({"state": s, **claims(s), "action": certificate.strategy.get(s)} for s in game.states)
+    data = {"kind": certificate.kind, "digest": certificate.digest, "states": states}
+    return Report(paragraphs, data)
+
+
+def of_error(error: BaseException) -> Report:
+    """Report a failure, with the bounds that were proven before time ran out."""
+    message = "there is not enough memory" if isinstance(error, MemoryError) else str(error)
+    data: dict[str, Any] = {"error": type(error).__name__, "message": message}
+    if isinstance(error, TimeLimitError) and hasattr(error, "lower"):
+        data["states"] = (
+            {"state": state, "lower": exact(low), "upper": exact(error.upper[state])}
+            for state, low in error.lower.items()
+        )
+    return Report([], data)
+
+
+def of_facts(facts: Mapping[str, Any]) -> Report:
+    """Report named facts, one on each line."""
+
+    def text(fact: Any) -> str:
+        if isinstance(fact, Mapping):
+            return ", ".join(f"{cell(name)} ({text(n)})" for name, n in fact.items()) or "none"
+        if isinstance(fact, list):
+            return ", ".join(map(cell, fact))
+        return "none" if fact is None else f"{fact:,}" if type(fact) is int else cell(fact)
+
+    width = max(map(len, facts))
+    lines = (f"{key.replace('_', ' '):{width}}  {text(fact)}" for key, fact in facts.items())
+    return Report(["\n".join(lines)], facts)
