@@ -1,0 +1,46 @@
+"""Where the next samples go. The bounds hold whatever is decided here."""
+
+import numpy as np
+
+from tbsg_lp.arrays import Ints
+from tbsg_lp.learning.assessment import Assessment
+from tbsg_lp.learning.confidence import GRID
+
+_MOST_STEPS = 6  # Up the grid, for one action in one round.
+_LEAST_GROWTH, _MOST_GROWTH = 0.03, 2.0
+_FOCUS = 0.9  # States whose width is below this share of epsilon attract no samples.
+
+
+def next_counts(assessment: Assessment, epsilon: float, budget: float) -> Ints:
+    """Raise the counts at which a sample narrows the bounds most, adding at most `budget`.
+
+    An action's share of the bound falls with the square root of its count.
+    """
+    counts, widths = assessment.plausible.model.tally.sizes, assessment.widths
+    blame = assessment.blame(np.maximum(widths - _FOCUS * epsilon, 0))
+    first = np.searchsorted(GRID, counts, "right")
+    steps = GRID[(first[:, None] + np.arange(_MOST_STEPS)).clip(max=len(GRID) - 1)]
+    costs = np.diff(steps, prepend=counts[:, None]).clip(min=0).ravel()
+    gains = (blame[:, None] * np.sqrt(counts[:, None] / steps.astype(float) ** 3)).ravel()
+    order = np.argsort(-gains, kind="stable")
+    order = order[((gains > 0) & (costs > 0) & (costs <= budget))[order]]
+    spent = np.cumsum(costs[order], dtype=float)
+    # Far from the goal, take long strides; near it, short ones, so as not to overshoot.
+    growth = np.clip(widths.max() / epsilon - 1, _LEAST_GROWTH, _MOST_GROWTH)
+    wanted = spent - costs[order] < growth * counts.sum(dtype=float)
+    taken = order[wanted & (spent <= budget)]
+    return counts + np.bincount(taken // _MOST_STEPS, costs[taken], len(counts)).astype(np.int64)
+
+
+def doubled_counts(counts: Ints, budget: float) -> Ints:
+    """Double every count, or change none if `budget` does not cover that."""
+    doubled = GRID[np.searchsorted(GRID, 2 * counts).clip(max=len(GRID) - 1)].clip(min=counts)
+    return doubled if (doubled - counts).sum(dtype=float) <= budget else counts
+
+
+def opening_counts(counts: Ints, budget: float) -> Ints:
+    """Give each action its first samples: as many as the grid starts with, if `budget` allows."""
+    for level in range(int(GRID[0]), 0, -1):
+        if np.maximum(level - counts, 0).sum() <= budget:
+            return np.maximum(counts, level)
+    return counts + (counts == 0) * (np.cumsum(counts == 0) <= budget)

@@ -1,0 +1,68 @@
+"""Checks of the numbers and options that learning takes."""
+
+import numpy as np
+
+from tbsg_lp.core.game import Game
+from tbsg_lp.core.numbers import Number, exact
+from tbsg_lp.core.objectives import Discounted
+from tbsg_lp.errors import ModelError
+
+Seed = int | np.random.SeedSequence | np.random.Generator | None
+
+
+def positive(value: Number, name: str, *, or_zero: bool = False) -> float:
+    """Return a positive number as a float."""
+    number = float(exact(value, name))
+    if number < 0 or not (number or or_zero):
+        raise ModelError(f"{name} is {value}, but must be {'at least' if or_zero else 'above'} 0")
+    return number
+
+
+def risk(delta: Number) -> float:
+    """Return the probability with which a guarantee may fail."""
+    if not 0 < (number := float(exact(delta, "delta"))) < 1:
+        raise ModelError(
+            f"delta is {delta}, but must lie between 0 and 1; 0.05 gives 95% confidence"
+        )
+    return number
+
+
+def whole(value: Number, name: str, least: int = 0, most: int | None = None) -> int:
+    """Return a count, which may be written as a float such as 1e6."""
+    number = exact(value, name)
+    if number.denominator != 1 or number < least or (most is not None and number > most):
+        upto = "" if most is None else f" to {most:,}"
+        raise ModelError(f"{name} is {value}; give a whole number from {least}{upto}")
+    return int(number)
+
+
+def generator(rng: Seed) -> np.random.Generator:
+    """Return the generator that an `rng=` argument means."""
+    try:
+        return np.random.default_rng(rng)
+    except (TypeError, ValueError):
+        raise ModelError(
+            f"rng is {rng!r}; give a whole number from 0, or a numpy Generator"
+        ) from None
+
+
+def entropy(rng: Seed) -> int:
+    """Return a number from which independent streams can be derived."""
+    return int.from_bytes(generator(rng).bytes(16))
+
+
+def stream(seed: int, *key: int) -> np.random.Generator:
+    """Return the stream of this key, which is the same on whichever worker draws from it."""
+    return np.random.default_rng(np.random.SeedSequence(seed, spawn_key=key))
+
+
+def horizon(game: Game) -> float:
+    """Return 1 / (1 - discount), refusing any other objective."""
+    if not isinstance(game, Game):
+        raise ModelError(f"expected a Game, not {type(game).__name__}")
+    if not isinstance(game.objective, Discounted):
+        raise ModelError(
+            f"learning needs a discounted game, but the objective is {game.objective!r}; "
+            "use game.with_objective(tb.Discounted(...))"
+        )
+    return float(1 / (1 - game.objective.discount))

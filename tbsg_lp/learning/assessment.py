@@ -1,0 +1,102 @@
+"""The plug-in strategy, what it can lose in the true game, and which actions are to blame."""
+
+from collections.abc import Callable, Hashable, Mapping
+from dataclasses import dataclass
+from typing import Any, Self
+
+import numpy as np
+
+from tbsg_lp.analysis.responses import evaluate
+from tbsg_lp.arrays import EPSILON, Floats, Ints, group_of, members
+from tbsg_lp.core.game import Game
+from tbsg_lp.core.solution import Solution
+from tbsg_lp.core.views import choice_of
+from tbsg_lp.errors import ModelError
+from tbsg_lp.learning.arguments import horizon
+from tbsg_lp.learning.confidence import Plausible
+from tbsg_lp.solving.driver import solve
+from tbsg_lp.solving.robust import RobustValues
+
+Planner = Callable[[Game], Solution | Mapping[Any, Hashable]]
+"""From a game to its solution, or just to an action for each state."""
+
+_OCCUPANCY_STEPS = 40
+
+
+def plan(game: Game, method: str | Planner) -> tuple[Floats, Ints]:
+    """Return values and a pure strategy pair, by one of our methods or by a user's planner."""
+    if not callable(method):
+        solution = solve(game, method)  # type: ignore[arg-type]
+        return solution.value.to_numpy(), solution.strategy.choice
+    answer = method(game)
+    strategy = answer.strategy if isinstance(answer, Solution) else answer
+    if not isinstance(strategy, Mapping):
+        raise ModelError("the planner must return a Solution, or a mapping from states to actions")
+    choice = choice_of(game.arena, strategy)
+    for state in np.flatnonzero((choice < 0) & ~game.arena.is_terminal):
+        raise ModelError(f"the planner chose no action in state {game.states[state]!r}")
+    return evaluate(game, strategy).value.to_numpy(), choice
+
+
+@dataclass(frozen=True, eq=False)
+class Assessment:
+    """A strategy pair, with bounds on what each player's best response achieves against it."""
+
+    plausible: Plausible
+    game: Game
+    """The game in which it was planned."""
+    values: Floats
+    choice: Ints
+    accuracy: float
+    most: tuple[Floats, RobustValues]
+    """With Min held to the strategy, and nature helping Max."""
+    least: tuple[Floats, RobustValues]
+
+    @classmethod
+    def of(cls, plausible: Plausible, game: Game, method: str | Planner, accuracy: float) -> Self:
+        """Plan in `game`, and bound the result to this accuracy."""
+        values, choice = plan(game, method)
+        most, least = (
+            plausible.bound(upward, accuracy, values, np.where(game.is_max == upward, -1, choice))
+            for upward in (True, False)
+        )
+        return cls(plausible, game, values, choice, accuracy, most, least)
+
+    @property
+    def widths(self) -> Floats:
+        """A bound on the strategy's exploitability at each state."""
+        return (self.most[0] - self.least[0]) * (1 + 2 * EPSILON)
+
+    def blame(self, start: Floats) -> Floats:
+        """Estimate what each action's uncertainty adds to the widths, weighted by `start`.
+
+        It is how often a best response takes the action, times what nature can add to it.
+        """
+        game, arena = self.plausible.model.game, self.game.arena
+        owner, action_of = arena.state_of, group_of(game.arena.indptr)
+        total = np.zeros(len(owner))
+        for sign, (_, side) in ((1, self.most), (-1, self.least)):
+            values = (side.upper if sign > 0 else side.lower)[: len(start)]
+            ahead = np.bincount(action_of, game.arena.probability * values[game.arena.indices])
+            bonus = np.maximum(sign * (side.q - game.reward - game.discount * ahead), 0)
+            # Other actions that look better than the chosen one come next, so they count too.
+            lure = (
+                sign * (side.q - side.q[self.choice[owner]]) * (arena.is_max[owner] == (sign > 0))
+            )
+            taken = np.isin(np.arange(len(owner)), side.choice, kind="table")
+            visits = _occupancy(game, side.choice, start)[owner]
+            total += visits * np.where(taken, bonus, np.clip(lure, 0, bonus))
+        return total
+
+
+def _occupancy(game: Game, choice: Ints, start: Floats) -> Floats:
+    """Estimate the discounted visits of each state: after some steps, play is taken as settled."""
+    arena, steps = game.arena, horizon(game)
+    movers = np.flatnonzero(choice >= 0)
+    rows, pointers = members(arena.indptr, choice[movers])
+    source, target = movers[group_of(pointers)], arena.indices[rows]
+    shares, visits, present = game.discount * arena.probability[rows], np.zeros(len(start)), start
+    for _ in range(min(_OCCUPANCY_STEPS, round(2 * steps))):
+        visits += present
+        present = np.bincount(target, shares * present[source], len(start))
+    return visits + steps * present

@@ -1,0 +1,195 @@
+"""Sets that hold the true probabilities and rewards, and the bounds on values that follow.
+
+Think of each action's samples as an endless independent stream. Every limit below fails with a
+stated probability for one action at one count, and these probabilities add up to at most delta.
+"""
+
+import math
+from dataclasses import dataclass, replace
+from typing import Literal, Self, get_args
+
+import numpy as np
+
+from tbsg_lp.arrays import EPSILON, Floats, Ints, frozen, group_of
+from tbsg_lp.core.game import Game
+from tbsg_lp.core.text import listing
+from tbsg_lp.errors import ModelError
+from tbsg_lp.learning.advance import log_subsets
+from tbsg_lp.learning.arguments import horizon
+from tbsg_lp.learning.empirical import MAX_SAMPLES, EmpiricalModel
+from tbsg_lp.solving.robust import Ambiguity, RobustValues, confidence_limits, robust_values
+
+Confidence = Literal["both", "box", "subset", "l1"]
+
+GRID = frozen(np.array([math.isqrt(2**k) for k in range(8, (MAX_SAMPLES**2).bit_length())]))
+"""The counts at which adaptive sampling stops: 16, 22, 32, 45, ... They get most of delta."""
+
+_GRID_SHARE = 0.8
+_REWARD_SHARE = 0.5
+_UNSEEN_SHARE = 0.1
+
+
+def checked_confidence(confidence: Confidence) -> Confidence:
+    """Refuse an unknown kind of confidence set."""
+    if confidence not in get_args(Confidence):
+        raise ModelError(
+            f"confidence is {confidence!r}; choose from {listing(get_args(Confidence))}"
+        )
+    return confidence
+
+
+@dataclass(frozen=True, eq=False)
+class Plausible:
+    """The games that the data leave possible. With probability 1 - delta, the true one is there."""
+
+    model: EmpiricalModel
+    layout: Game
+    sets: Ambiguity
+    rewards: tuple[Floats, Floats]
+
+    @classmethod
+    def given(
+        cls, model: EmpiricalModel, delta: float, confidence: Confidence, fixed_counts: bool
+    ) -> Self:
+        """Build the sets. Unless `fixed_counts`, they hold however the counts were chosen."""
+        outline = model.outline
+        surprise = _surprise(model, delta, fixed_counts)
+        if outline.known_rewards:
+            rewards = outline.arena.reward, outline.arena.reward
+        else:
+            rewards = _reward_limits(model, surprise - math.log(_REWARD_SHARE))
+            surprise = surprise - math.log1p(-_REWARD_SHARE)
+        plausible = cls(model, outline.game, _transition_sets(model, surprise, confidence), rewards)
+        return plausible._with_elsewhere() if outline.open_states else plausible
+
+    def bound(
+        self, optimistic: bool, accuracy: float, start: Floats, fixed: Ints | None = None
+    ) -> tuple[Floats, RobustValues]:
+        """Bound each state's value from one side. The second result has that side's details."""
+        outline = self.model.outline
+        size, actions = len(outline.arena.states), len(outline.has_support)
+        lowest, highest = (end * horizon(outline.game) for end in outline.step_range)
+        if outline.open_states:
+            start = np.append(start, highest if optimistic else lowest)
+            fixed = None if fixed is None else np.append(fixed, -1)
+        result = robust_values(
+            self.layout, self.sets, optimistic=optimistic, tol=1e-13 * horizon(outline.game),
+            atol=accuracy, reward=self.rewards[optimistic], fixed=fixed, start=start,
+        )  # fmt: skip
+        margin = (outline.arena.rounding + 4 * EPSILON) * max(-lowest, highest)
+        edge = (result.upper if optimistic else result.lower)[:size]
+        trimmed = result._replace(q=result.q[:actions], choice=result.choice[:size])
+        return edge.clip(lowest - margin, highest + margin), trimmed
+
+    def _with_elsewhere(self) -> Self:
+        """Add a state about which nothing is known, to stand for all that the data never show."""
+        arena, sets = self.layout.arena, self.sets
+        size, actions = len(arena.states), len(arena.reward)
+        from scipy.sparse import csr_array
+
+        loops = np.ones(actions + 1), np.append(arena.state_of, size), np.arange(actions + 2)
+        layout = Game.from_arrays(
+            np.append(arena.state_ptr, actions + 1), csr_array(loops), np.zeros(actions + 1),
+            np.append(arena.is_max, True),
+            objective=self.layout.objective, terminal=np.append(arena.is_terminal, False),
+        )  # fmt: skip
+        sets = replace(
+            sets,
+            indptr=np.append(sets.indptr, sets.indptr[-1]),
+            shift=np.append(sets.shift, 1),
+            unlisted=np.append(sets.unlisted, 1),
+            samples=np.append(sets.samples, 0),
+            surprise=np.append(sets.surprise, 0),
+        )
+        low, high = map(np.append, self.rewards, self.model.outline.step_range)
+        return replace(self, layout=layout, sets=sets, rewards=(low, high))
+
+
+def _surprise(model: EmpiricalModel, delta: float, fixed_counts: bool) -> Floats:
+    """Return minus the logarithm of each action's share of delta, at its present count."""
+    counts, actions = model.tally.sizes, len(model.tally.sizes)
+    # If the data chose the actions, the i-th to appear gets the share 1 / (i (i + 1)).
+    shared = math.log(actions * (actions + 1 if model.outline.open_actions else 1)) - math.log(
+        delta
+    )
+    if fixed_counts:
+        return np.full(actions, shared)
+    n = np.maximum(counts, 1.0)
+    on_grid = GRID[np.searchsorted(GRID, counts).clip(max=len(GRID) - 1)] == counts
+    return shared - np.log(on_grid * _GRID_SHARE / len(GRID) + (1 - _GRID_SHARE) / (n * (n + 1)))
+
+
+def _reward_limits(model: EmpiricalModel, surprise: Floats) -> tuple[Floats, Floats]:
+    """Take the better of Hoeffding's bound and Maurer and Pontil's empirical Bernstein bound."""
+    outline, tally = model.outline, model.tally
+    (low, high), n = outline.reward_range, np.maximum(tally.sizes, 1.0)
+    # Each has two tails; the second also pays for its estimate of the variance.
+    level, freedom = surprise + math.log(6), np.maximum(n - 1, 1)
+    hoeffding = (high - low) * np.sqrt(level / (2 * n))
+    bernstein = np.sqrt(2 * tally.scatters / freedom * level / n)
+    bernstein += (high - low) * 7 * level / (3 * freedom)
+    radius = np.minimum(hoeffding, bernstein) + 64 * EPSILON * max(-low, high)
+    # Where the states are open, an action without samples may stand for a terminal state.
+    least, most = outline.step_range if outline.open_states else outline.reward_range
+    return (
+        np.where(tally.sizes > 0, np.maximum(tally.means - radius, low), least),
+        np.where(tally.sizes > 0, np.minimum(tally.means + radius, high), most),
+    )
+
+
+def _transition_sets(model: EmpiricalModel, surprise: Floats, confidence: Confidence) -> Ambiguity:
+    outline = model.outline
+    indptr, indices, counts = model.listed(outline.support_keys, 0)
+    samples, listed = model.tally.sizes.astype(np.float64), np.diff(indptr)
+    n, sampled = np.maximum(samples, 1), samples > 0
+    free = Ambiguity.around(indptr, indices, counts / n[group_of(indptr)])
+    sets = replace(free, unlisted=1.0 - outline.has_support)
+    possible = np.where(outline.has_support, listed, len(outline.arena.states)).astype(np.float64)
+    if outline.open_states and confidence in ("l1", "subset"):
+        raise ModelError(f"confidence={confidence!r} needs every state declared, in players")
+    if confidence == "l1":
+        shift = np.sqrt((surprise + log_subsets(possible)) / (2 * n))
+        return replace(sets, shift=np.where(sampled, shift, 1.0))
+
+    if confidence == "both" or outline.open_states:
+        unseen = _unseen_mass(
+            n, listed, possible, outline.open_states, surprise - math.log(_UNSEEN_SHARE)
+        )
+        sets = replace(sets, unlisted=sets.unlisted * np.where(sampled, unseen, 1.0))
+        surprise = surprise - math.log1p(-_UNSEEN_SHARE)
+    if outline.open_states:
+        # A successor is named by a sample that hit it, and is then judged by the other samples.
+        level = surprise + np.log(2 * n)
+        low, _ = confidence_limits(indptr, np.maximum(counts - 1, 0), samples, level)
+        return replace(sets, low=low, high=confidence_limits(indptr, counts, samples, level)[1])
+
+    surprise = surprise + math.log(2 if confidence == "both" else 1)
+    if confidence != "box":
+        sets = replace(sets, samples=samples, surprise=surprise + log_subsets(possible))
+    if confidence != "subset":
+        level = surprise + np.log(2 * possible)
+        low, high = confidence_limits(indptr, counts, samples, level)
+        unseen = np.where(sampled, (possible - listed) * -np.expm1(-level / n), 1.0)
+        sets = replace(sets, low=low, high=high, unlisted=np.minimum(sets.unlisted, unseen))
+    return sets
+
+
+def _unseen_mass(
+    n: Floats, seen: Ints, possible: Floats, open_states: bool, surprise: Floats
+) -> Floats:
+    """Bound the total probability of the successors that n samples never showed.
+
+    All samples stay in a given set that misses the mass q with probability (1 - q)^n. The set of
+    m seen states is one of C(states, m), and also one of the C(n, m) that m of the samples name.
+    """
+    from scipy.special import betaln
+
+    m = np.clip(seen, 1.0, n)
+
+    def exponent(pool: Floats, free: Floats) -> Floats:
+        log_choices = -np.log(pool + 1) - betaln(pool - m + 1, m + 1)
+        result: Floats = (surprise + np.log(2 * m * (m + 1)) + log_choices) / free
+        return result
+
+    rate = exponent(n, np.maximum(n - m, 1e-9))
+    return -np.expm1(-(rate if open_states else np.minimum(rate, exponent(possible, n))))

@@ -1,0 +1,209 @@
+"""The plug-in method: sample, solve the empirical game, and bound the result from the data."""
+
+import math
+import os
+from concurrent.futures import Executor
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from tbsg_lp.analysis.responses import exploitability
+from tbsg_lp.arrays import Ints
+from tbsg_lp.core.numbers import Number
+from tbsg_lp.core.views import Strategy
+from tbsg_lp.errors import ModelError
+from tbsg_lp.learning import allocation
+from tbsg_lp.learning.arguments import Seed, entropy, horizon, positive, risk, stream, whole
+from tbsg_lp.learning.assessment import Assessment, Planner
+from tbsg_lp.learning.confidence import Confidence, Plausible, checked_confidence
+from tbsg_lp.learning.empirical import MAX_SAMPLES, EmpiricalModel
+from tbsg_lp.learning.fit import Fit
+from tbsg_lp.learning.simulator import Interrupted, SamplingError, Simulator, stopped
+from tbsg_lp.learning.transforms import perturb
+from tbsg_lp.progress import ProgressOption, Reporter
+
+
+def plug_in(
+    model: EmpiricalModel,
+    delta: Number = 0.05,
+    *,
+    method: str | Planner = "auto",
+    perturbation: Number = 0,
+    confidence: Confidence = "both",
+    fixed_counts: bool = False,
+    rng: Seed = None,
+) -> Fit:
+    """Solve a model's game, and bound the result. The options are those of `learn`.
+
+    The bounds hold however the counts came about. `fixed_counts=True` promises that each action's
+    count was fixed before any sample was seen, and makes them tighter.
+
+    >>> import tbsg_lp as tb
+    >>> game = tb.Game.from_arrays([0, 2], [[1.0], [1.0]], [3, 4], [True], discount=0.5)
+    >>> plug_in(tb.Simulator.from_game(game).draw(100, rng=0)).strategy
+    {0: 1}
+    """
+    if not isinstance(model, EmpiricalModel):
+        raise ModelError(f"plug_in takes an EmpiricalModel, not a {type(model).__name__}")
+    judge = _Judge.checked(delta, method, perturbation, confidence, entropy(rng))
+    return Fit.of(judge.assess(model, fixed_counts), judge.delta)
+
+
+def learn(
+    simulator: Simulator,
+    epsilon: Number | None = None,
+    delta: Number = 0.05,
+    *,
+    samples_per_pair: int | None = None,
+    max_samples: int | None = None,
+    adaptive: bool = True,
+    method: str | Planner = "auto",
+    perturbation: Number = 0,
+    confidence: Confidence = "both",
+    rng: Seed = None,
+    resume: EmpiricalModel | None = None,
+    checkpoint: str | os.PathLike[str] | None = None,
+    executor: Executor | None = None,
+    progress: ProgressOption = False,
+) -> Fit:
+    """Sample until, with probability 1 - delta, the strategy's exploitability is at most epsilon.
+
+    Samples go to the actions that can still matter; `adaptive=False` doubles all counts instead.
+    With `samples_per_pair` in place of `epsilon`, every action is brought to that count. If
+    `max_samples` (in all) runs out, the bounds reached are returned and `fit.shortfall` says so.
+
+    `method` is one of `solve`'s, or a function from a game to its solution or strategy.
+    `perturbation` first adds noise of that size to the rewards. `resume` is a model to continue
+    from; `checkpoint` is a file that is resumed if it exists, and saved after every round.
+    If sampling fails or is interrupted, the exception's `model` holds the samples so far.
+
+    >>> import tbsg_lp as tb
+    >>> game = tb.generators.garnet(10, actions=2, successors=3, discount=0.9, rng=0)
+    >>> fit = learn(tb.Simulator.from_game(game), epsilon=0.1, delta=0.05, rng=0)
+    >>> tb.exploitability(game, fit.strategy) <= fit.exploitability_bound <= 0.1
+    True
+    """
+    if not isinstance(simulator, Simulator):
+        raise ModelError("learn takes a Simulator; for a Game, use tb.Simulator.from_game(game)")
+    if (epsilon is None) == (samples_per_pair is None):
+        raise ModelError("give either epsilon=, the guarantee to reach, or samples_per_pair=")
+    judge = _Judge.checked(delta, method, perturbation, confidence, entropy(rng))
+    limit = math.inf if max_samples is None else whole(max_samples, "max_samples")
+    if checkpoint is not None and os.path.exists(checkpoint):
+        if resume is not None:
+            raise ModelError(f"{os.fspath(checkpoint)} holds samples already; leave out resume=")
+        resume = EmpiricalModel.load(checkpoint)
+    model = simulator.starting_model(resume)
+
+    if epsilon is not None:
+        goal, planned = positive(epsilon, "epsilon"), None
+        if judge.perturbation * horizon(model.outline.game) >= goal:
+            raise ModelError("perturbation / (1 - discount) must be below epsilon; try a tenth")
+        counts = allocation.opening_counts(model.tally.sizes, limit - model.total_samples)
+    else:
+        assert samples_per_pair is not None
+        size = whole(samples_per_pair, "samples_per_pair", most=MAX_SAMPLES)
+        counts = np.maximum(model.tally.sizes, size)
+        if (planned := sum(counts.tolist())) > limit:
+            raise ModelError(f"samples_per_pair needs {planned:,} samples, more than max_samples")
+
+    with Reporter(progress, "learning", "samples", planned) as reporter:
+        run = _Run(simulator, judge, executor, checkpoint, reporter, model)
+        try:
+            run.keep(model)  # A checkpoint that cannot be written should fail before any sampling.
+            run.sample(counts)
+            if epsilon is None:
+                return Fit.of(judge.assess(run.model, not model.total_samples), judge.delta)
+            return run.refine(goal, limit, adaptive)
+        except (SamplingError, Interrupted) as error:
+            run.keep(error.model)
+            raise
+        except KeyboardInterrupt as error:
+            raise stopped(error, run.model) from error
+        except Exception as error:
+            vars(error).update(model=run.model)
+            error.add_note("The samples so far are in this error's .model, for resume=")
+            raise
+
+
+@dataclass(frozen=True)
+class _Judge:
+    """Everything that turns samples into a strategy and its bounds."""
+
+    delta: float
+    method: str | Planner
+    perturbation: float
+    confidence: Confidence
+    seed: int
+
+    @staticmethod
+    def checked(
+        delta: Number, method: str | Planner, perturbation: Number, sets: Confidence, seed: int
+    ) -> "_Judge":
+        noise = positive(perturbation, "perturbation", or_zero=True)
+        return _Judge(risk(delta), method, noise, checked_confidence(sets), seed)
+
+    def assess(self, model: EmpiricalModel, fixed_counts: bool, accuracy: float = 0) -> Assessment:
+        plausible = Plausible.given(model, self.delta, self.confidence, fixed_counts)
+        game = perturb(model.game, self.perturbation, stream(self.seed))
+        low, high = model.outline.step_range
+        # One sample more or less moves a bound by about the range divided by the count.
+        finest = 0.01 * (high - low) / max(int(model.tally.sizes.max()), 1)
+        return Assessment.of(plausible, game, self.method, accuracy or finest)
+
+    def is_hopeless(self, assessment: Assessment, epsilon: float) -> bool:
+        """Tell whether what remains of the bound is the planner's own loss."""
+        if not callable(self.method):
+            return False
+        game = assessment.plausible.model.game
+        loss = exploitability(game, Strategy(game.arena, assessment.choice))
+        return bool(assessment.widths.max() - loss <= epsilon / 10)
+
+
+@dataclass
+class _Run:
+    """The samples of one call of `learn`."""
+
+    simulator: Simulator
+    judge: _Judge
+    executor: Executor | None
+    checkpoint: str | os.PathLike[str] | None
+    reporter: Reporter
+    model: EmpiricalModel
+    note: str = field(default="", init=False)
+
+    def keep(self, model: EmpiricalModel) -> None:
+        self.model = model
+        if self.checkpoint is not None:
+            model.save(self.checkpoint)
+
+    def sample(self, counts: Ints) -> None:
+        def report(done: int) -> None:
+            self.reporter.update(done, self.note)
+
+        order, seed = counts - self.model.tally.sizes, self.judge.seed
+        self.keep(self.simulator.extend(self.model, order, seed, self.executor, report))
+
+    def refine(self, epsilon: float, limit: float, adaptive: bool) -> Fit:
+        while True:
+            assessment = self.judge.assess(self.model, False, epsilon / 1000)
+            bound, sizes = assessment.widths.max(), self.model.tally.sizes
+            self.note = f"bound {bound:.3g}, goal {epsilon:g}"
+            self.reporter.update(self.model.total_samples, self.note)
+            if bound <= epsilon:
+                return Fit.of(assessment, self.judge.delta)
+            budget = limit - self.model.total_samples
+            if adaptive:
+                counts = allocation.next_counts(assessment, epsilon, budget)
+            else:
+                counts = allocation.doubled_counts(sizes, budget)
+            if self.judge.is_hopeless(assessment, epsilon):
+                reason = "the planner's strategy is too far from an equilibrium"
+            elif (counts == sizes).all():
+                reason = (
+                    "max_samples ran out" if limit < MAX_SAMPLES else "it is too small to reach"
+                )
+            else:
+                self.sample(counts)
+                continue
+            return Fit.of(assessment, self.judge.delta, f"epsilon {epsilon:g} was missed: {reason}")

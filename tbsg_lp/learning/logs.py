@@ -1,0 +1,254 @@
+"""Learning from recorded play."""
+
+import os
+from collections.abc import Callable, Hashable, Iterable, Mapping
+from contextlib import AbstractContextManager, nullcontext
+from dataclasses import replace
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from tbsg_lp.arrays import Ints
+from tbsg_lp.core.arena import Arena
+from tbsg_lp.core.numbers import Number
+from tbsg_lp.core.objectives import Discounted
+from tbsg_lp.core.rows import player_name
+from tbsg_lp.errors import ModelError
+from tbsg_lp.formats.files import reading
+from tbsg_lp.learning.assessment import Planner
+from tbsg_lp.learning.confidence import Confidence
+from tbsg_lp.learning.empirical import (
+    EmpiricalModel,
+    Tally,
+    forbidden_key,
+    pooled,
+    undeclared_successor,
+)
+from tbsg_lp.learning.fit import Fit
+from tbsg_lp.learning.learner import plug_in
+from tbsg_lp.learning.outline import Actions, Outline, Range, actions_of, outside_range, owners_of
+from tbsg_lp.learning.records import Coded, Log, Records, read_records
+from tbsg_lp.progress import ProgressOption, Reporter
+
+UNKNOWN_ACTION = "?"
+"""Stands for the actions of a state that the log enters but never leaves."""
+
+_CELLS_PER_ROW = 2  # Up to this size, a table of all combinations is quicker than hashing.
+
+
+def learn_from_log(
+    log: Log,
+    players: Mapping[Any, str] | str | None = None,
+    discount: Number | None = None,
+    *,
+    reward_range: Range | None = None,
+    actions: Actions | None = None,
+    terminal: Iterable[Hashable] = (),
+    delta: Number = 0.05,
+    confidence: Confidence = "both",
+    method: str | Planner = "auto",
+    progress: ProgressOption = False,
+) -> Fit:
+    """Learn from (state, action, reward, next state): rows, a DataFrame, or a CSV file.
+
+    `players` maps every state, seen or not, to "max", "min" or "terminal". It may instead be
+    "max" or "min" for all, or None to read a `player` column; the bounds then allow for states
+    that the log never shows. `terminal` names the states that end play, and `actions` declares
+    actions beyond those seen. `reward_range` must hold every possible reward, seen or not.
+
+    The bounds hold for any way of choosing the actions and of ending the log, provided that each
+    outcome depends only on its state and action, and that no row was dropped for its outcome.
+
+    >>> log = [("shop", "open", 1, "shop"), ("shop", "close", 0, "shop")] * 1000
+    >>> fit = learn_from_log(log, {"shop": "max"}, discount=0.5, reward_range=(0, 1))
+    >>> fit.strategy, fit.proven
+    ({'shop': 'open'}, frozenset({'shop'}))
+    """
+    if discount is None:
+        raise ModelError("give the discount, such as discount=0.9 (--discount 0.9)")
+    Discounted(discount)
+    with Reporter(progress, "learning", "steps", 3) as reporter:
+        reporter.update(0, "reading")
+        with _naming(log):
+            records = read_records(log)
+            if not len(records.reward):
+                raise ModelError("the log has no rows")
+            if reward_range is None:
+                raise ModelError(
+                    "give reward_range=(lowest, highest) (--reward-range), which must hold every "
+                    "possible reward, since no log can rule out a rare large one; those in this "
+                    f"log lie in [{records.reward.min():.15g}, {records.reward.max():.15g}]"
+                )
+            reporter.update(1, "counting")
+            pairs = _pairs(records)
+            outline = _outline(records, pairs, players, actions, terminal, discount, reward_range)
+            model = _counted(records, pairs, outline)
+        reporter.update(2, "solving")
+        return plug_in(model, delta, method=method, confidence=confidence)
+
+
+def count_log(log: Log, outline: Outline) -> EmpiricalModel:
+    """Count a log of a declared game, so that it can be merged with other samples of that game.
+
+    >>> outline = Outline.declare({"shop": "max"}, ["open", "close"], 0.5, reward_range=(0, 1))
+    >>> count_log([("shop", "open", 1, "shop")], outline).samples
+    {('shop', 'open'): 1, ('shop', 'close'): 0}
+    """
+    if not isinstance(outline, Outline):
+        raise ModelError("count_log needs an Outline, such as simulator.outline or model.outline")
+    with _naming(log):
+        records = read_records(log)
+        return _counted(records, _pairs(records), outline)
+
+
+def _naming(log: Log) -> AbstractContextManager[None]:
+    return reading(log) if isinstance(log, str | os.PathLike) else nullcontext()
+
+
+class _Pairs(NamedTuple):
+    """Row i holds the state `state[codes[i]]` and the action `action[codes[i]]`."""
+
+    codes: Ints
+    state: list[int]
+    action: list[int]
+
+
+def _distinct(keys: Ints, end: int) -> tuple[Ints, Ints]:
+    """Return the increasing distinct values of keys below `end`, and how often each occurs."""
+    if end > _CELLS_PER_ROW * len(keys):
+        return np.unique(keys, return_counts=True)
+    counts = np.bincount(keys)
+    return np.flatnonzero(counts), counts[counts > 0]
+
+
+def _pairs(records: Records) -> _Pairs:
+    width = max(len(records.action.names), 1)
+    keys, end = records.state.codes * width + records.action.codes, len(records.state.names) * width
+    if end > _CELLS_PER_ROW * len(keys):
+        found, codes = np.unique(keys, return_inverse=True)
+    else:
+        seen = np.zeros(end, bool)
+        seen[keys] = True
+        found, codes = np.flatnonzero(seen), (np.cumsum(seen) - 1)[keys]
+    return _Pairs(codes, (found // width).tolist(), (found % width).tolist())
+
+
+def _meaning(records: Records, declared: Iterable[Hashable]) -> Callable[[Hashable], Hashable]:
+    """Return a function from the log's names to the user's: in a file, "7" may be the state 7."""
+    if not records.is_text:
+        return lambda name: name
+    table: dict[Hashable, Hashable] = {}
+    for name in declared:
+        if table.setdefault(str(name).strip(), name) != name:
+            raise ModelError(f"a file cannot tell {name!r} from {table[str(name).strip()]!r}")
+    return lambda name: table.get(name, name)
+
+
+def _outline(
+    records: Records,
+    pairs: _Pairs,
+    players: Mapping[Any, str] | str | None,
+    actions: Actions | None,
+    terminal: Iterable[Hashable],
+    discount: Number,
+    reward_range: Range,
+) -> Outline:
+    """Return the outline of what is declared and what is seen."""
+    ends = dict.fromkeys([terminal] if isinstance(terminal, str) else terminal, "terminal")
+    open_states = players is None or isinstance(players, str)
+    owners = {} if players is None or isinstance(players, str) else owners_of(players)
+    listed = list(actions) if isinstance(actions, Mapping) else []
+    meant = _meaning(records, [*owners, *ends, *listed])
+    states = list(map(meant, records.state.names))
+    if open_states:
+        movers = _column_owners(records) if players is None else [players] * len(states)
+        others = [*map(meant, records.successor.names), *listed]
+        owners = dict(zip(states, movers, strict=True))
+        # Any action of a state with an unknown owner must be left open, to either player.
+        ownerless = {state for state in others if players is None and state not in owners}
+        owners |= {state: players or "max" for state in others if state not in owners}
+        owners = owners_of(owners)
+    owners |= ends
+
+    own = actions_of(owners, {} if actions is None else actions)
+    meant_action = _meaning(records, (action for names in own.values() for action in names))
+    names = list(map(meant_action, records.action.names))
+    known = {state: dict.fromkeys(own.get(state, ())) for state in owners}
+    for state, action in zip(pairs.state, pairs.action, strict=True):
+        if owners.get(states[state], "terminal") != "terminal":
+            known[states[state]].setdefault(names[action])
+    for state, player in owners.items():
+        if player != "terminal" and (not known[state] or (open_states and state in ownerless)):
+            known[state] = {UNKNOWN_ACTION: None}
+    outline = Outline.declare(owners, known, discount, reward_range=reward_range)
+    added = any(len(known[state]) != len(own.get(state, ())) for state in owners)
+    return replace(outline, open_states=open_states, open_actions=open_states or added)
+
+
+def _column_owners(records: Records) -> list[str]:
+    """Return the player of each state that the log leaves, which must never change."""
+    if records.player is None:
+        raise ModelError(
+            "say who moves in each state: add a player column, give players={state: 'max', "
+            "'min' or 'terminal'}, or give players='max' if there is no opponent"
+        )
+    (codes, spellings), (states, names) = records.player, records.state
+    is_max = np.empty(len(spellings), bool)
+    for code, spelling in enumerate(spellings):
+        if not isinstance(spelling, str) or spelling.strip().lower() not in ("max", "min"):
+            where = records.where(int(np.argmax(codes == code)))
+            raise ModelError(f"{where}: the player is {spelling!r}; write max or min")
+        is_max[code] = player_name(None, spelling) == "max"
+    flags, last = is_max[codes], np.empty(len(names), bool)
+    last[states] = flags
+    for row in np.flatnonzero(last[states] != flags):
+        raise ModelError(
+            f"{records.where(row)}: both players move in state {names[states[row]]!r}; "
+            "make the turn part of the state's name"
+        )
+    return ["max" if flag else "min" for flag in last.tolist()]
+
+
+def _located(
+    records: Records, codes: Ints, items: Iterable[Any], find: Callable[[Any], int]
+) -> Ints:
+    """Return the position of each item, or name the first row that holds an unknown one."""
+    positions: list[int] = []
+    try:
+        positions.extend(map(find, items))
+    except ModelError as error:
+        row = int(np.argmax(codes == len(positions)))
+        raise ModelError(f"{records.where(row)}: {error}") from None
+    return np.array(positions, np.int64)
+
+
+def _states(records: Records, column: Coded, arena: Arena) -> Ints:
+    names = map(_meaning(records, arena.states), column.names)
+    return _located(records, column.codes, names, arena.state_index)
+
+
+def _counted(records: Records, pairs: _Pairs, outline: Outline) -> EmpiricalModel:
+    arena, reward = outline.arena, records.reward
+    sources = [arena.states[s] for s in _states(records, records.state, arena).tolist()]
+    meant = _meaning(records, set(map(arena.action_name, range(len(arena.reward)))))
+    names = list(map(meant, records.action.names))
+    named = zip(
+        map(sources.__getitem__, pairs.state), map(names.__getitem__, pairs.action), strict=True
+    )
+    actions = _located(records, pairs.codes, named, lambda pair: arena.action_index(*pair))
+    targets = _states(records, records.successor, arena)
+
+    low, high = outline.reward_range
+    if outline.known_rewards:
+        reward = np.zeros(len(reward))
+    elif not low <= reward.min(initial=low) <= reward.max(initial=high) <= high:
+        row = int(np.argmax((reward < low) | (reward > high)))
+        raise ModelError(outside_range(records.where(row), reward[row], (low, high)))
+    width = max(len(targets), 1)
+    found, counts = _distinct(pairs.codes * width + records.successor.codes, len(actions) * width)
+    keys = actions[found // width] * len(arena.states) + targets[found % width]
+    if (wrong := forbidden_key(outline, keys)) is not None:
+        row = int(np.argmax(pairs.codes * width + records.successor.codes == found[wrong]))
+        raise ModelError(f"{records.where(row)}: {undeclared_successor(outline, keys[wrong])}")
+    _, *groups = pooled(len(actions), pairs.codes, None, reward, None)
+    return EmpiricalModel.empty(outline).plus([Tally(keys, counts, actions, *groups)])

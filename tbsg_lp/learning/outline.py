@@ -1,0 +1,244 @@
+"""What is known of a game before any sample is drawn."""
+
+from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property, partial
+from typing import Any, Self
+
+import numpy as np
+
+from tbsg_lp.arrays import Bools, Floats, Ints, group_of
+from tbsg_lp.core.arena import Arena, ExactNumbers, describe, normalised
+from tbsg_lp.core.columns import rounding_bound
+from tbsg_lp.core.game import Game
+from tbsg_lp.core.numbers import Number, Numbers, exact
+from tbsg_lp.core.rows import player_name
+from tbsg_lp.errors import ModelError
+from tbsg_lp.learning.arguments import horizon
+
+Actions = (
+    Mapping[Any, Iterable[Hashable]] | Callable[[Any], Iterable[Hashable]] | Iterable[Hashable]
+)
+PerPair = Mapping[tuple[Any, Any], Any] | Callable[[Any, Any], Any]
+Range = tuple[Number, Number]
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Outline:
+    """States, owners, actions and discount, and whatever else is known without sampling.
+
+    >>> Outline.declare({"a": "max", "end": "terminal"}, ["go"], 0.9, reward_range=(0, 5))
+    <Outline of 2 states and 1 actions; rewards sampled in [0, 5]; Discounted(0.9)>
+    """
+
+    game: Game
+    """The layout. An action leads to its declared successors, or else loops."""
+    has_support: Bools
+    """For each action, whether its successors are declared."""
+    known_rewards: bool
+    reward_range: tuple[float, float]
+    open_states: bool = False
+    """Whether the states were read off the data, so that there may be others."""
+    open_actions: bool = False
+
+    @classmethod
+    def declare(
+        cls,
+        players: Mapping[Any, str],
+        actions: Actions,
+        discount: Number,
+        *,
+        rewards: PerPair | None = None,
+        reward_range: Range | None = None,
+        successors: PerPair | None = None,
+        initial: Hashable | None = None,
+    ) -> Self:
+        """Declare an outline. The arguments are those of `Simulator`."""
+        owners = owners_of(players)
+        pairs = [
+            (state, action) for state, own in actions_of(owners, actions).items() for action in own
+        ]
+        rows: list[tuple[Any, ...]] = []
+        has_support = []
+        for pair, reward, support in zip(
+            pairs, _each(rewards, pairs, "rewards"), _each(successors, pairs, "successors"),
+            strict=True,
+        ):  # fmt: skip
+            if rewards is not None and reward is None:
+                raise ModelError(f"{describe(*pair)} has no reward; declare all rewards, or none")
+            ends = [pair[0]] if support is None else _names(support, describe(*pair), "successors")
+            if not ends:
+                raise ModelError(f"{describe(*pair)} has no successor; give it at least one")
+            rows += [(*pair, end, 1 / len(ends), 0 if reward is None else reward) for end in ends]
+            has_support.append(support is not None)
+        game = Game.from_transitions(rows, owners, discount, initial=initial)
+        known = rewards is not None
+        return cls(game, np.array(has_support, bool), known, _range(game, known, reward_range))
+
+    @classmethod
+    def of_game(
+        cls, game: Game, *, rewards: bool, successors: bool, reward_range: Range | None = None
+    ) -> Self:
+        """Return a game's outline, without its probabilities."""
+        horizon(game)
+        arena, actions = game.arena, len(game.reward)
+        loops = np.arange(actions + 1), arena.state_of
+        indptr, indices = (arena.indptr, arena.indices) if successors else loops
+        hidden = np.full(actions, not rewards)
+        blank = weighted(
+            arena, indptr, indices, np.ones(len(indices), int), hidden, np.zeros(actions)
+        )
+        limits = _range(game, True, reward_range)
+        return cls(game.with_arena(blank), np.full(actions, successors), rewards, limits)
+
+    @property
+    def arena(self) -> Arena:
+        """The layout's arena."""
+        return self.game.arena
+
+    @property
+    def step_range(self) -> tuple[float, float]:
+        """The range of what a step pays, which includes 0 if play can end."""
+        low, high = self.reward_range
+        ends = self.open_states or self.arena.is_terminal.any()
+        return (min(low, 0.0), max(high, 0.0)) if ends else (low, high)
+
+    @cached_property
+    def support_keys(self) -> Ints:
+        """Each declared transition as `action * states + successor`, in increasing order."""
+        arena = self.arena
+        action = group_of(arena.indptr).astype(np.int64)
+        return (action * len(arena.states) + arena.indices)[self.has_support[action]]
+
+    def difference(self, other: Self) -> str | None:
+        """Name a respect in which another outline differs, if there is one."""
+        if other is self:
+            return None
+        aspects: dict[str, Callable[[Outline], object]] = {
+            "states": lambda o: (list(o.arena.states), o.open_states),
+            "players": lambda o: o.game.players,
+            "actions": lambda o: ([o.game.actions(s) for s in o.arena.states], o.open_actions),
+            "discount": lambda o: o.game.objective,
+            "rewards": lambda o: (o.known_rewards, o.arena.exact.rewards),
+            "reward range": lambda o: o.known_rewards or o.reward_range,
+            "declared successors": lambda o: o.support_keys.tolist(),
+        }
+        return next((name for name, read in aspects.items() if read(self) != read(other)), None)
+
+    def __repr__(self) -> str:
+        low, high = self.reward_range
+        return (
+            f"<Outline of {len(self.arena.states):,} states and {len(self.has_support):,} actions; "
+            f"rewards {'known' if self.known_rewards else 'sampled'} in [{low:g}, {high:g}]; "
+            f"{self.game.objective!r}>"
+        )
+
+
+def owners_of(players: Mapping[Any, str]) -> dict[Hashable, str]:
+    """Return each state's player, in its standard spelling."""
+    if not isinstance(players, Mapping):
+        raise ModelError("players must map each state to 'max', 'min' or 'terminal'")
+    owners = {state: player_name(state, player) for state, player in players.items()}
+    for state in (state for state, player in owners.items() if player == "chance"):
+        raise ModelError(
+            f"state {state!r} is a chance node; samples already include chance, so leave it out "
+            "and record the state in which play continues"
+        )
+    return owners
+
+
+def actions_of(owners: Mapping[Hashable, str], actions: Actions) -> dict[Hashable, list[Hashable]]:
+    """Return the actions of the states that have some."""
+    if not isinstance(actions, Mapping):
+        movers = [state for state, player in owners.items() if player != "terminal"]
+        if not callable(actions):
+            return dict.fromkeys(movers, _names(actions, "every state", "actions"))
+        actions = {state: actions(state) for state in movers}
+    for state in (state for state in actions if state not in owners):
+        raise ModelError(f"actions names the state {state!r}, which has no player")
+    return {s: _names(actions[s], f"state {s!r}", "actions") for s in owners if s in actions}
+
+
+def checked_range(reward_range: Range) -> tuple[float, float]:
+    """Return a declared range of rewards as floats."""
+    if isinstance(reward_range, str) or not np.iterable(reward_range) or len(reward_range) != 2:
+        raise ModelError(f"reward_range is {reward_range!r}; give (lowest, highest)")
+    low, high = (float(exact(end, "an end of reward_range")) for end in reward_range)
+    if low > high:
+        raise ModelError(f"reward_range is {reward_range!r}; give the lowest reward first")
+    return low, high
+
+
+def weighted(
+    arena: Arena, indptr: Ints, indices: Ints, weights: Ints, replaced: Bools, reward: Floats
+) -> Arena:
+    """Return the arena with probabilities proportional to `weights`, and some rewards replaced."""
+    totals = np.add.reduceat(weights, indptr[:-1])
+    return replace(
+        arena,
+        indptr=indptr.astype(np.int32),
+        indices=indices.astype(np.int32),
+        probability=weights / np.repeat(totals, np.diff(indptr)),
+        reward=np.where(replaced, reward, arena.reward),
+        rounding=max(arena.rounding, rounding_bound(indptr)),
+        make_exact=partial(_exact_numbers, arena, indptr, weights, replaced, reward),
+    )
+
+
+def _exact_numbers(
+    arena: Arena, indptr: Ints, weights: Ints, replaced: Bools, reward: Floats
+) -> ExactNumbers:
+    rewards = Numbers(reward).ratios()
+    for action in np.flatnonzero(~replaced).tolist():
+        rewards[action] = arena.exact.rewards[action].as_integer_ratio()
+    return normalised([(weight, 1) for weight in weights.tolist()], indptr, rewards)
+
+
+def _names(names: Iterable[Hashable], owner: str, what: str) -> list[Hashable]:
+    try:
+        if not isinstance(names, str):
+            return list(dict.fromkeys(names.tolist() if isinstance(names, np.ndarray) else names))
+    except TypeError:
+        pass
+    raise ModelError(f"the {what} of {owner} are {names!r}; give a list of hashable names")
+
+
+def _each(
+    table: PerPair | None, pairs: Sequence[tuple[Hashable, Hashable]], name: str
+) -> list[Any]:
+    """Return each pair's entry, or None where it has none."""
+    if table is None:
+        return [None] * len(pairs)
+    if callable(table):
+        return [table(*pair) for pair in pairs]
+    if not isinstance(table, Mapping):
+        raise ModelError(f"{name} must be a mapping from (state, action), or a function of the two")
+    for stray in table.keys() - set(pairs):
+        raise ModelError(f"{name} has the key {stray!r}, which is not a declared (state, action)")
+    return [table.get(pair) for pair in pairs]
+
+
+def _range(game: Game, known: bool, reward_range: Range | None) -> tuple[float, float]:
+    reward = game.reward
+    if not len(reward):
+        raise ModelError("every state is terminal, so there is nothing to learn")
+    if reward_range is None:
+        if not known:
+            raise ModelError(
+                "give either rewards= (the sampling function then returns only the next state) or "
+                "reward_range=(lowest, highest); without a range, no sample can bound a mean"
+            )
+        return float(reward.min()), float(reward.max())
+    low, high = checked_range(reward_range)
+    margin = game.arena.rounding * np.abs(reward)
+    for action in np.flatnonzero(known & ((reward + margin < low) | (reward - margin > high))):
+        raise ModelError(outside_range(game.arena.describe(action), reward[action], (low, high)))
+    return low, high
+
+
+def outside_range(where: str, reward: float, limits: tuple[float, float]) -> str:
+    """Return the message for a reward that the declared range excludes."""
+    return (
+        f"{where}: the reward {reward} is outside the declared range "
+        f"[{limits[0]:.15g}, {limits[1]:.15g}]; reward_range must hold every possible reward"
+    )

@@ -1,0 +1,197 @@
+"""A game that can only be sampled."""
+
+from collections.abc import Callable, Hashable, Mapping
+from concurrent.futures import Executor
+from functools import partial
+from typing import Any, Self
+
+import numpy as np
+
+from tbsg_lp.arrays import Ints
+from tbsg_lp.core.game import Game
+from tbsg_lp.core.numbers import Number
+from tbsg_lp.errors import ModelError
+from tbsg_lp.learning.arguments import Seed, entropy, stream, whole
+from tbsg_lp.learning.empirical import MAX_SAMPLES, EmpiricalModel, Tally
+from tbsg_lp.learning.outline import Actions, Outline, PerPair, Range
+from tbsg_lp.learning.samplers import FunctionSampler, GameSampler, Job, Sampler
+from tbsg_lp.learning.workers import run_jobs
+from tbsg_lp.progress import ProgressOption, Reporter
+
+
+class SamplingError(ModelError):
+    """The simulator failed, or contradicted its declaration. `model` holds the samples so far."""
+
+    model: EmpiricalModel
+
+
+class Interrupted(KeyboardInterrupt):
+    """Sampling was interrupted. `model` holds the samples so far."""
+
+    model: EmpiricalModel
+
+
+class Simulator:
+    """A game whose transitions, and perhaps rewards, are known only by sampling.
+
+    `sample(state, action, rng)` returns the next state if `rewards` are declared, and otherwise
+    `(next state, reward)`, with every reward inside `reward_range`. With `batched=True` it is
+    `sample(state, action, n, rng)`, and returns n of each; next states may come as {state: count}.
+    Draws must be independent, and should take their randomness from `rng`.
+
+    `players` maps every state to "max", "min" or "terminal". `actions` is a mapping or function
+    from states to their actions, or one list for all. `rewards` and `successors` are mappings from
+    (state, action) or functions of the two; `successors` may leave actions out.
+
+    >>> def sample(state, action, rng):
+    ...     return ("end", 1) if rng.random() < 0.3 else ("start", 0)
+    >>> players = {"start": "max", "end": "terminal"}
+    >>> Simulator(sample, players, ["try"], discount=0.9, reward_range=(0, 1))
+    <Simulator of 2 states and 1 actions; rewards sampled in [0, 1]; Discounted(0.9)>
+    """
+
+    outline: Outline
+    _sampler: Sampler
+
+    def __init__(
+        self,
+        sample: Callable[..., Any],
+        players: Mapping[Any, str],
+        actions: Actions,
+        discount: Number,
+        *,
+        rewards: PerPair | None = None,
+        reward_range: Range | None = None,
+        successors: PerPair | None = None,
+        batched: bool = False,
+        initial: Hashable | None = None,
+    ) -> None:
+        if not callable(sample):
+            raise ModelError("sample must be a function; for a Game, use Simulator.from_game")
+        self._sampler = FunctionSampler(sample, batched)
+        self.outline = Outline.declare(
+            players, actions, discount,
+            rewards=rewards, reward_range=reward_range, successors=successors, initial=initial,
+        )  # fmt: skip
+
+    @classmethod
+    def from_game(
+        cls,
+        game: Game,
+        *,
+        rewards: bool = True,
+        successors: bool = False,
+        reward_range: Range | None = None,
+    ) -> Self:
+        """Simulate a discounted game, at a cost that does not grow with the number of samples.
+
+        `rewards` and `successors` say what the learner is told. An undeclared reward is observed
+        as the action's expected reward, in `reward_range` (by default, the game's own range).
+
+        >>> game = Game.from_arrays([0, 2], [[1.0], [1.0]], [3, 4], [True], discount=0.5)
+        >>> Simulator.from_game(game).draw(10**9).total_samples
+        2000000000
+        """
+        simulator = cls.__new__(cls)
+        simulator.outline = Outline.of_game(
+            game, rewards=bool(rewards), successors=bool(successors), reward_range=reward_range
+        )
+        simulator._sampler = GameSampler(game.arena)
+        return simulator
+
+    def draw(
+        self,
+        samples: int | Mapping[tuple[Any, Any], int],
+        *,
+        rng: Seed = None,
+        resume: EmpiricalModel | None = None,
+        executor: Executor | None = None,
+        progress: ProgressOption = False,
+    ) -> EmpiricalModel:
+        """Draw this many samples of every action, or of each (state, action) of a mapping.
+
+        They are added to those of `resume`, and are fresh even if the seed is the same.
+
+        >>> game = Game.from_arrays([0, 2], [[1.0], [1.0]], [3, 4], [True], discount=0.5)
+        >>> Simulator.from_game(game).draw({(0, 1): 7}).samples
+        {(0, 0): 0, (0, 1): 7}
+        """
+        model, arena = self.starting_model(resume), self.outline.arena
+        order = np.zeros(len(arena.reward), np.int64)
+        if isinstance(samples, Mapping):
+            for pair, size in samples.items():
+                if not isinstance(pair, tuple) or len(pair) != 2:
+                    raise ModelError(f"samples has the key {pair!r}; give (state, action)")
+                order[arena.action_index(*pair)] = whole(size, "samples", most=MAX_SAMPLES)
+        else:
+            order += whole(samples, "samples", most=MAX_SAMPLES)
+        total = model.total_samples + sum(order.tolist())
+        with Reporter(progress, "sampling", "samples", total) as reporter:
+            return self.extend(model, order, entropy(rng), executor, reporter.update)
+
+    def starting_model(self, resume: EmpiricalModel | None) -> EmpiricalModel:
+        """Return `resume` once it is known to fit this simulator, or else an empty model."""
+        if resume is None:
+            return EmpiricalModel.empty(self.outline)
+        if not isinstance(resume, EmpiricalModel):
+            raise ModelError("resume must be an EmpiricalModel, such as fit.model or error.model")
+        if aspect := self.outline.difference(resume.outline):
+            raise ModelError(f"the model to resume and the simulator differ in their {aspect}")
+        return EmpiricalModel(self.outline, resume.tally, resume.seeds)
+
+    def extend(
+        self,
+        model: EmpiricalModel,
+        order: Ints,
+        seed: int,
+        executor: Executor | None,
+        report: Callable[[int], object],
+    ) -> EmpiricalModel:
+        """Add `order[a]` samples of each action, reporting the total as it grows."""
+        tallies: list[Tally] = []
+        done = model.total_samples
+
+        def keep(result: Any) -> BaseException | None:
+            tally, failure = self._sampler.tally(self.outline, result)
+            tallies.append(tally)
+            return failure
+
+        def receive(result: Any) -> None:
+            nonlocal done
+            if failure := keep(result):
+                raise failure
+            done += sum(tallies[-1].sizes.tolist())
+            report(done)
+
+        # The total so far is part of each stream's key, so resuming never repeats a sample.
+        key = divmod(model.total_samples, 2**32)
+        jobs = (
+            partial(_seeded, job, seed, (*key, number))
+            for number, job in enumerate(self._sampler.jobs(self.outline, order))
+        )
+        try:
+            run_jobs(jobs, executor, receive, keep)
+            return model.plus(tallies, frozenset([seed]))
+        except (Exception, KeyboardInterrupt) as error:
+            raise stopped(error, model.plus(tallies, frozenset([seed]))) from error
+
+    def __repr__(self) -> str:
+        return repr(self.outline).replace("Outline", "Simulator", 1)
+
+
+def stopped(cause: BaseException, model: EmpiricalModel) -> SamplingError | Interrupted:
+    """Return the error that hands a model's samples to the user."""
+    kept = f"The {model.total_samples:,} samples so far are in this error's .model, for resume="
+    error: SamplingError | Interrupted
+    if isinstance(cause, KeyboardInterrupt):
+        error = Interrupted(kept)
+    else:
+        reason = str(cause) if isinstance(cause, ModelError) else f"sampling failed with {cause!r}"
+        notes = [note for note in getattr(cause, "__notes__", ()) if not reason.startswith("state")]
+        error = SamplingError(f"{', '.join([reason, *notes])}. {kept}")
+    error.model = model
+    return error
+
+
+def _seeded(job: Job, seed: int, key: tuple[int, ...]) -> Any:
+    return job(stream(seed, *key))
