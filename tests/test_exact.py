@@ -17,6 +17,7 @@ from support import brute_force, small_game
 
 import tbsg_lp as tb
 from tbsg_lp.backends import rationals
+from tbsg_lp.backends.lifting import lift
 from tbsg_lp.core.digest import game_digest
 from tbsg_lp.core.numbers import Numbers, float_ratio
 from tbsg_lp.solving.exact import TooLargeError, exact_advantages, exact_horizon, exact_solution
@@ -34,7 +35,7 @@ def test_components_come_after_all_that_they_lead_to(graph):
     assert all(place[source] >= place[target] for source, target in inside.edges)
 
 
-@pytest.mark.parametrize(("size", "reach"), [(1, 1), (7, 3), (60, 60), (400, 2)])
+@pytest.mark.parametrize(("size", "reach"), [(1, 1), (7, 3), (60, 60), (300, 100), (400, 2)])
 def test_sparse_and_filled_systems_are_solved(size, reach):
     rng = random.Random(size)
     matrix = {}
@@ -49,6 +50,22 @@ def test_sparse_and_filled_systems_are_solved(size, reach):
     rationals.solve(matrix, sides, x, rationals.Budget(10, lambda: None))
     x = list(map(rationals.fraction, x))
     assert all(sum(entry * x[j] for j, entry in matrix[i].items()) == constants[i] for i in matrix)
+
+
+@pytest.mark.parametrize(("scale", "liftable"), [(10, True), (10**6, True), (10**11, False)])
+@pytest.mark.parametrize("digits", [1, 300])
+def test_lifting_is_exact_or_declines(scale, liftable, digits):
+    rng, size = random.Random(digits), 30
+    rows = [{j: -scale * rng.randint(1, 3) for j in range(size)} for _ in range(size)]
+    for i, row in enumerate(rows):
+        row[i] -= sum(row.values()) - 1
+    sides = [rng.randint(-(10**digits), 10**digits) for _ in rows]
+    bits = sum(row[i].bit_length() for i, row in enumerate(rows))
+    found = lift(rows, sides, bits, lambda: None)
+    assert (found is not None) == liftable
+    if liftable:
+        tops, bottom = found
+        assert [sum(e * tops[j] for j, e in row.items()) / bottom for row in rows] == sides
 
 
 def test_a_follower_that_pays_for_ever_goes_back_to_stopping():

@@ -5,10 +5,12 @@ import math
 import numbers
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from fractions import Fraction
+from functools import reduce
 from typing import Any, NamedTuple, TypeAlias
 
 from flint import fmpq, fmpz, fmpz_mat
 
+from tbsg_lp.backends.lifting import MAX_ENTRY, lift
 from tbsg_lp.errors import SolverError
 
 Rational: TypeAlias = Any
@@ -20,6 +22,7 @@ MAX_BITS = 2**18
 """The longest numerator or denominator."""
 MAX_DENSE = 4000
 """The most unknowns that are solved as a dense matrix."""
+_WORTH_LIFTING = 200
 _LUCK = 64  # Cancellation is not expected to shorten numbers by more than this factor.
 _TREND_BITS = 2048  # Pivots that have grown this long are expected to go on at the same rate.
 
@@ -32,11 +35,11 @@ class Budget:
     """A cap on work, in estimated seconds. No clock is read, so every machine decides alike."""
 
     def __init__(self, seconds: float, check: Callable[[], object]) -> None:
-        self.left, self._seconds, self._check = seconds, seconds, check
+        self.left, self._seconds, self.check = seconds, seconds, check
 
     def spend(self, seconds: float, ahead: float = 0) -> None:
         """Account for work, and refuse at once if the work expected after it cannot be afforded."""
-        self._check()
+        self.check()
         self.left -= seconds
         if ahead > self.left:
             raise TooLargeError(f"exact values would take over {self._seconds:g} s of arithmetic")
@@ -74,19 +77,28 @@ def fraction(number: Rational) -> Fraction:
     return Fraction(_LowestTerms(int(number.p), int(number.q)))  # type: ignore[call-overload,no-any-return]
 
 
-def combination(weights: Iterable[int], values: Iterable[Rational], divisor: int) -> Rational:
+def combination(weights: Iterable[int], values: Iterable[Rational], divisor: int = 1) -> Rational:
     """Return the sum of weights times values, over `divisor`, reducing it only once."""
+    top, bottom = _unreduced(weights, values)
+    return fmpq(top, bottom * divisor)
+
+
+def is_positive(weights: Iterable[int], values: Iterable[Rational]) -> bool:
+    """Whether the sum of weights times values is above 0. This spares reducing it."""
+    return bool(_unreduced(weights, values)[0] > 0)
+
+
+def _unreduced(weights: Iterable[int], values: Iterable[Rational]) -> tuple[Any, Any]:
     top, bottom = fmpz(0), fmpz(1)
     for weight, value in zip(weights, values, strict=True):
         denominator = value.q
-        if denominator == bottom:
-            top += value.p * weight
-        else:
-            shared = bottom.gcd(denominator)
-            missing = denominator // shared
-            top = top * missing + value.p * (bottom // shared * weight)
-            bottom *= missing
-    return fmpq(top, bottom * divisor)
+        scale, rest = divmod(bottom, denominator)
+        if rest:
+            missing = denominator // denominator.gcd(rest)
+            top, bottom = top * missing, bottom * missing
+            scale = bottom // denominator
+        top += value.p * (scale * weight)
+    return top, bottom
 
 
 def components(graph: Mapping[int, Collection[int]]) -> Iterator[list[int]]:
@@ -136,7 +148,7 @@ def solve(
             row = matrix[unknown]
             known = [j for j in row if j not in place]
             weights, values = [-row[j] for j in known], [x[j] for j in known]
-            sides.append(combination([1, *weights], [constants[unknown], *values], 1))
+            sides.append(combination([1, *weights], [constants[unknown], *values]))
             rows.append({place[j]: entry for j, entry in row.items() if j in place})
         solution = [sides[0] / rows[0][0]] if len(block) == 1 else _solve_block(rows, sides, budget)
         for unknown, value in zip(block, solution, strict=True):
@@ -155,15 +167,26 @@ def _solve_block(
     own_bits = sum(math.log2(row[i]) for i, row in enumerate(rows))
     bits = own_bits + max(map(length, sides))
     budget.spend(0, size * cost(bits / _LUCK))
-    words = 1 + own_bits / size / 60
-    dense = 2e-10 * size**2 * bits * words + size * cost(bits)
+    # Both dense methods pass over the matrix once for every few bits of the answer.
+    lifted = 3e-11 * size**2 * bits + size * cost(bits)
+    modular = 2e-10 * size**2 * bits * (1 + own_bits / size / 60) + size * cost(bits)
     if size > MAX_DENSE or bits > MAX_BITS:
-        dense = math.inf
+        lifted = modular = math.inf
+    liftable = size >= _WORTH_LIFTING and max(row[i] for i, row in enumerate(rows)) < MAX_ENTRY
+    dense = lifted if liftable else modular
     affordable = dense / cost(bits / 4) if dense < budget.left else budget.left / cost(bits / _LUCK)
     if order := _pivot_order(rows, affordable, budget):
         return _eliminate(rows, sides, order, own_bits, budget)
-    budget.spend(dense)
-    return _solve_densely(rows, sides)
+
+    # One denominator for all sides keeps their length out of the matrix.
+    common = reduce(fmpz.lcm, (side.q for side in sides))
+    column = [int(side.p * (common // side.q)) for side in sides]
+    if liftable:
+        budget.spend(lifted)
+        if found := lift(rows, column, math.ceil(own_bits) + 1, budget.check):
+            return [fmpq(top, found[1] * common) for top in found[0]]
+    budget.spend(modular)
+    return [entry / common for entry in _solve_by_flint(rows, column)]
 
 
 def _pivot_order(rows: list[dict[int, int]], affordable: float, budget: Budget) -> list[int] | None:
@@ -183,7 +206,7 @@ def _pivot_order(rows: list[dict[int, int]], affordable: float, budget: Budget) 
         # Even a full matrix costs only a third of its first pivot for each one that follows.
         if fill * (len(rows) - len(order)) / 3 > affordable:
             return None
-        budget.spend(0)
+        budget.check()
         for neighbours, links, added in ((sources, after, targets), (targets, before, sources)):
             for i in neighbours:
                 links[i] |= added
@@ -240,12 +263,9 @@ def _eliminate(
     return x
 
 
-def _solve_densely(rows: list[dict[int, int]], sides: list[Rational]) -> list[Rational]:
-    matrix, common = fmpz_mat(len(rows), len(rows)), fmpz(1)
+def _solve_by_flint(rows: list[dict[int, int]], column: list[int]) -> list[Rational]:
+    matrix = fmpz_mat(len(rows), len(rows))
     for i, row in enumerate(rows):
-        common = common.lcm(sides[i].q)
         for j, entry in row.items():
             matrix[i, j] = entry
-    # One denominator for all sides keeps their length out of the matrix.
-    column = fmpz_mat(len(rows), 1, [side.p * (common // side.q) for side in sides])
-    return [entry / common for entry in matrix.solve(column).entries()]
+    return list(matrix.solve(fmpz_mat(len(rows), 1, column)).entries())

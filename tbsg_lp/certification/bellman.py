@@ -37,20 +37,22 @@ def number(pair: Ratio) -> Exact:
 
 def difference(x: Ratio, y: Ratio) -> int:
     """Return an integer with the sign of x - y, taking an infinity to equal itself."""
-    return x[0] - y[0] if x[1] == y[1] else x[0] * y[1] - y[0] * x[1]
+    if not x[1] or not y[1]:
+        return (0 if x[1] else x[0]) - (0 if y[1] else y[0])
+    scale, rest = divmod(x[1], y[1])  # Long denominators are usually multiples of each other.
+    return x[0] * y[1] - y[0] * x[1] if rest else x[0] - y[0] * scale
 
 
-def weighted_sum(terms: Iterable[tuple[int, Ratio]]) -> Ratio:
-    """Return the sum of integers times finite numbers."""
-    top, bottom = ZERO
+def weighted_sum(terms: Iterable[tuple[int, Ratio]], bottom: int = 1) -> Ratio:
+    """Return the sum of integers times finite numbers, on a multiple of `bottom`."""
+    top = 0
     for weight, (numerator, denominator) in terms:
-        if denominator == bottom:
-            top += weight * numerator
-        else:
-            shared = math.gcd(bottom, denominator)
-            missing = denominator // shared
-            top = top * missing + bottom // shared * weight * numerator
-            bottom *= missing
+        scale, rest = divmod(bottom, denominator)
+        if rest:
+            missing = denominator // math.gcd(denominator, rest)
+            top, bottom = top * missing, bottom * missing
+            scale = bottom // denominator
+        top += weight * scale * numerator
     return top, bottom
 
 
@@ -105,14 +107,17 @@ class Bellman:
         """Return the actions that can be taken if only this side's player follows `play`."""
         return (play[state],) if self.owner[state] == side else self.actions(state)
 
-    def q(self, side: int, action: int, x: Sequence[Ratio]) -> Ratio:
-        """Return `reward + discount * P @ x`. Opposite infinities count against the side."""
+    def q(self, side: int, action: int, x: Sequence[Ratio], bottom: int = 1) -> Ratio:
+        """Return `reward + discount * P @ x`. Opposite infinities count against the side.
+
+        The denominator is a multiple of `bottom`, which only saves time in a later comparison.
+        """
         first, end = self.indptr[action], self.indptr[action + 1]
         values = [x[successor] for successor in self.indices[first:end]]
         for infinity in ((-side, 0), (side, 0)):
             if infinity in values:
                 return infinity
-        top, bottom = weighted_sum(zip(self.weights[first:end], values, strict=True))
+        top, bottom = weighted_sum(zip(self.weights[first:end], values, strict=True), bottom)
         top, bottom = top * self.discount[0], bottom * self.discount[1] * self.totals[action]
         reward, unit = self.rewards[action]
         return top * unit + reward * bottom, bottom * unit
@@ -129,7 +134,7 @@ class Bellman:
                     self.refute(side, state, bound, "play ends there with", payoff)
                 continue
             for action in self.allowed(side, state, play):
-                q = self.q(side, action, x)
+                q = self.q(side, action, x, bound[1] or 1)
                 margin = side * difference(q, bound)
                 if margin < 0:
                     self.refute(side, state, bound, f"{self.name(action)} is worth", q)

@@ -52,14 +52,28 @@ class Equations:
         """Return the owner's best Q-value among these actions, and the first that has it."""
         best, chosen, terms, count = None, -1, 0, 0
         for action in actions:
-            first, end, total = self.indptr[action], self.indptr[action + 1], self.totals[action]
-            values = [self.rewards[action], *map(x.__getitem__, self.indices[first:end])]
-            q = rationals.combination([total, *self.weights[first:end]], values, total)
+            weights, values = self._terms(action, x)
+            q = rationals.combination(weights, values, self.totals[action])
             if best is None or (q > best if self.is_max[state] else q < best):
                 best, chosen = q, action
-            terms, count = terms + end - first, count + 1
-        self.budget.spend(_pass_cost(count, terms, length(best)))
+            terms, count = terms + len(values), count + 1
+        bits = length(best)
+        self.budget.spend(_pass_cost(count, terms, bits) + count * cost(bits))
         return best, chosen
+
+    def gains(self, state: int, action: int, x: list[Rational]) -> bool:
+        """Whether the action's Q-value is better for its owner than the state's value."""
+        weights, values = self._terms(action, x)
+        sign = 1 if self.is_max[state] else -1
+        self.budget.spend(_pass_cost(1, len(values), length(x[state])))
+        signed = [sign * weight for weight in (*weights, -self.totals[action])]
+        return rationals.is_positive(signed, [*values, x[state]])
+
+    def _terms(self, action: int, x: list[Rational]) -> tuple[list[int], list[Rational]]:
+        """Return the weights and values whose sum is the action's Q-value times its total."""
+        first, end = self.indptr[action], self.indptr[action + 1]
+        values = [self.rewards[action], *map(x.__getitem__, self.indices[first:end])]
+        return [self.totals[action], *self.weights[first:end]], values
 
     def matrix(self, play: Mapping[int, int]) -> Matrix:
         """Return the rows of `I - discount * P` for these states' actions, each times its total."""
@@ -77,7 +91,7 @@ class Equations:
 
 
 def _pass_cost(actions: int, transitions: int, bits: int) -> float:
-    return actions * (2e-6 + cost(bits)) + transitions * (6e-7 + 1e-9 * bits)
+    return actions * 3e-6 + transitions * (6e-7 + 5e-10 * bits)
 
 
 def exact_solution(
@@ -131,10 +145,9 @@ def _improve(equations: Equations, states: list[int], chosen: list[int], x: list
     """Switch to strictly better actions, and return whether there were any."""
     switched = False
     for state in states:
-        if others := [a for a in equations.actions(state) if a != chosen[state]]:
-            q, action = equations.best(state, others, x)
-            if q > x[state] if equations.is_max[state] else q < x[state]:
-                chosen[state], switched = action, True
+        others = (action for action in equations.actions(state) if action != chosen[state])
+        if better := [action for action in others if equations.gains(state, action, x)]:
+            chosen[state], switched = equations.best(state, better, x)[1], True
     return switched
 
 
