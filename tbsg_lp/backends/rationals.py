@@ -155,7 +155,7 @@ def solve(
             x[unknown] = value
         unsolved -= len(block)
         each = cost(max(map(length, solution)))
-        budget.spend(4 * len(block) * each, unsolved * each)
+        budget.spend(3 * each, unsolved * each)
 
 
 def _solve_block(
@@ -168,7 +168,7 @@ def _solve_block(
     bits = own_bits + max(map(length, sides))
     budget.spend(0, size * cost(bits / _LUCK))
     # Both dense methods pass over the matrix once for every few bits of the answer.
-    lifted = 3e-11 * size**2 * bits + size * cost(bits)
+    lifted = 5e-11 * size**2 * bits + size * cost(bits)
     modular = 2e-10 * size**2 * bits * (1 + own_bits / size / 60) + size * cost(bits)
     if size > MAX_DENSE or bits > MAX_BITS:
         lifted = modular = math.inf
@@ -182,10 +182,10 @@ def _solve_block(
     common = reduce(fmpz.lcm, (side.q for side in sides))
     column = [int(side.p * (common // side.q)) for side in sides]
     if liftable:
-        budget.spend(lifted)
+        budget.spend(lifted, size * cost(bits))
         if found := lift(rows, column, math.ceil(own_bits) + 1, budget.check):
             return [fmpq(top, found[1] * common) for top in found[0]]
-    budget.spend(modular)
+    budget.spend(modular, size * cost(bits))
     return [entry / common for entry in _solve_by_flint(rows, column)]
 
 

@@ -35,7 +35,7 @@ from tbsg_lp.solving.problem import Estimate
 
 Entry = TypeVar("Entry")
 
-AUTO_WORK = 20.0
+AUTO_WORK = 10.0
 """The estimated seconds of exact arithmetic beyond which "auto" gives an enclosure."""
 MAX_HORIZON_TRANSITIONS = 10**8
 """The cap on a finite horizon's steps times its states and transitions."""
@@ -54,7 +54,7 @@ def certify(
 
     `solution` is only a starting point: an action in it that is not quite optimal is repaired.
     "auto" gives exact values where that takes seconds, and otherwise an enclosure, whose bounds
-    are at most `tol` times the largest finite value apart. "exact" works ten times as long
+    are at most `tol` times the largest finite value apart. "exact" works 20 times as long
     before it raises `certification.TooLargeError`.
 
     >>> import tbsg_lp as tb

@@ -113,7 +113,9 @@ def exact_solution(
             x[state], chosen[state] = equations.best(state, [chosen[state], *others], x)
         else:
             _iterate(problem, equations, order[first:end], chosen, x)
-        equations.budget.spend(0, (len(x) - end) * cost(length(x[state])))
+        # Values seldom get shorter on the way back from the game's end.
+        actions_left = (1 - end / len(x)) * len(problem.reward)
+        equations.budget.spend(0, actions_left * cost(length(x[state])))
     return _fractions(x), np.array(chosen, np.int32)
 
 
