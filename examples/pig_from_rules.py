@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import tbsg_lp as tb
 
-GOAL = 30
+GOAL = 50
 
 
 class Position(NamedTuple):
@@ -40,7 +40,8 @@ solution = tb.solve(game)
 print(game)
 print(f"The first player wins with probability {solution.value[start]:.10f}.")
 
-for other in (0, 5, 10, 20):
-    holds = [t for t in range(2, GOAL) if solution.strategy["max", 0, other, t] == "hold"]
+for own, other in ((0, 0), (10, 0), (0, 10), (0, 30)):
+    totals = range(2, GOAL - own)
+    holds = [t for t in totals if solution.strategy["max", own, other, t] == "hold"]
     advice = f"hold at {holds[0]}" if holds else "roll until you win"
-    print(f"With no points against {other}, {advice}.")
+    print(f"With {own} points against {other}, {advice}.")

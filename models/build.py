@@ -1,5 +1,6 @@
 """Write every model and its certificate again: python models/build.py"""
 
+import warnings
 from fractions import Fraction
 from pathlib import Path
 
@@ -189,9 +190,10 @@ MODELS = {
 }
 
 if __name__ == "__main__":
+    warnings.filterwarnings("ignore", ".* does not hold the objective")  # README.md states it.
     for name, make in MODELS.items():
         path, game = Path(__file__).with_name(name), make()
-        notes = {"description": " ".join(make.__doc__.split())} if path.suffix == ".json" else {}
-        tb.write(game, path, **notes)
+        description = " ".join(make.__doc__.split()) if path.suffix == ".json" else None
+        tb.write(game, path, description=description)
         tb.write(tb.certify(game), path.with_suffix(".certificate.json"))
         print(f"{name}: {game}")

@@ -25,7 +25,10 @@ Outcomes = Iterable[Sequence[Any]] | Mapping[Any, Number]
 MAX_STATES = 2_000_000
 MAX_BRANCHES = 1_000_000
 """The most actions of one state, and outcomes of one action, so that an endless one is refused."""
-_BATCH = 4096  # Outcomes are numbered this many at a time, in loops that run in C.
+# Outcomes are numbered a batch at a time, in loops that run in C. A larger batch would outlive
+# the young garbage collections, and so set off full ones.
+_BATCH = 256
+_REPORT_OUTCOMES = 4096
 _PLAYERS = {"max": 0, "min": 1, "terminal": 2}
 
 
@@ -167,7 +170,7 @@ class _Search:
                 self._record(batch)
                 batch.clear()
                 waiting = len(found) - position - 1
-                if total >= reported + _BATCH or not waiting:
+                if total >= reported + _REPORT_OUTCOMES or not waiting:
                     reported = total
                     reporter.update(position + 1, f"{waiting:,} waiting")
 

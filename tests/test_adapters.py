@@ -124,7 +124,7 @@ def test_quantecon_layouts_agree_with_quantecon(seed):
     R, Q, rng = random_mdp(seed)
     missing = np.arange(7), rng.integers(3, size=7)
     R[missing], Q[missing] = -np.inf, 0
-    s, a = rng.permutation(np.argwhere(R > -np.inf)).T
+    s, a = rng.permutation(np.argwhere(np.isfinite(R))).T
     expected = markov.DiscreteDP(R, Q, 0.9).solve("policy_iteration")
     for arguments in [
         (R, Q, 0.9),

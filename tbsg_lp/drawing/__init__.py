@@ -1,7 +1,5 @@
 """Pictures: a game's graph by Graphviz, and plots by matplotlib, which is an extra."""
 
-from tbsg_lp.drawing.graph import draw
-from tbsg_lp.drawing.picture import Picture
-from tbsg_lp.drawing.plots import plot_convergence, plot_intervals
+import lazy_loader
 
-__all__ = ["Picture", "draw", "plot_convergence", "plot_intervals"]
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

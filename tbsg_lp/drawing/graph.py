@@ -26,7 +26,7 @@ def draw(
     *,
     around: Hashable | None = None,
     depth: int | None = None,
-    max_states: int = 40,
+    max_states: int = 20,
 ) -> Picture:
     """Draw a game's states, owners and actions and, given a solution, its values and strategy.
 
@@ -187,6 +187,6 @@ def _value(value: Any) -> str:
 def _number(number: float) -> str:
     """Return a short decimal, or a simple fraction where the decimal would be rounded."""
     fraction = exact(number)
-    if float(f"{number:.4g}") != number and 1 < fraction.denominator <= _SIMPLE_DENOMINATOR:
+    if 10_000 % fraction.denominator and fraction.denominator <= _SIMPLE_DENOMINATOR:
         return str(fraction).replace("-", "\N{MINUS SIGN}")
     return _value(number)

@@ -39,8 +39,8 @@ def plot_convergence(*solutions: Solution, ax: Any = None) -> Any:
         marker = "o" if len(time) <= _MOST_MARKERS else ""
         label = f"{solution.method}, {len(time):,} round{'s' * (len(time) != 1)}"
         ax.plot(time, np.maximum(residual, floor), marker=marker, ms=4, color=colour, label=label)
-        settled = time[residual == 0]
-        ax.plot(settled, np.full(len(settled), floor), "v", ms=9, color=colour, clip_on=False)
+        if len(settled := time[residual == 0]):
+            ax.plot(settled, np.full(len(settled), floor), "v", ms=9, color=colour, clip_on=False)
     if (residuals == 0).any():
         ax.set_ylim(bottom=floor)
     ax.set_xlim(left=0)
