@@ -11,7 +11,7 @@ from scipy.stats import beta
 from support import brute_force, small_game
 
 import tbsg_lp as tb
-from tbsg_lp.solving.robust import Ambiguity, confidence_limits, robust_values
+from tbsg_lp.solving.robust import Ambiguity, robust_values, upper_limits
 
 
 def best_expectation(sets, action, values):
@@ -95,16 +95,14 @@ def test_without_ambiguity_fixed_actions_give_best_responses(seed):
 def test_confidence_limits_are_within_one_count_of_clopper_pearson(samples, level):
     ends = np.arange(min(samples, 20) + 1)
     counts = np.unique([*ends, *(samples - ends), *np.linspace(0, samples, 30).astype(int)])
-    low, high = confidence_limits(
-        np.array([0, len(counts)]), counts, np.array([float(samples)]), np.array([-np.log(level)])
-    )
+    ones = np.ones(len(counts))
+    ours = upper_limits(counts, samples * ones, -np.log(level) * ones)
 
     def limit(k):
         return np.where(k < samples, beta.isf(level, k + 1, np.maximum(samples - k, 1)), 1)
 
-    for ours, k in ((high, counts), (1 - low, samples - counts)):
-        assert (limit(k) - 1e-12 <= ours).all()
-        assert (ours <= limit(k + 1) + 1e-12).all()
+    assert (limit(counts) - 1e-12 <= ours).all()
+    assert (ours <= limit(counts + 1) + 1e-12).all()
 
 
 def test_an_objective_without_discount_is_refused():

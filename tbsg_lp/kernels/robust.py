@@ -58,24 +58,12 @@ def _binomial_limit(
 
 @kernel
 def binomial_limits(
-    first: int,
-    end: int,
-    indptr: Ints,
-    counts: Ints,
-    samples: Floats,
-    surprise: Floats,
-    deviate: Floats,
-    low: Floats,
-    high: Floats,
+    counts: Floats, samples: Floats, surprise: Floats, deviate: Floats, limits: Floats
 ) -> None:
-    """Set both confidence limits of each transition of these actions."""
-    for a in range(first, end):
-        n = samples[a]
-        for k in range(indptr[a], indptr[a + 1]):
-            low[k], high[k] = 0.0, 1.0
-            if n > 0.0:
-                high[k] = _binomial_limit(counts[k] / n, n, surprise[a], deviate[a], 1.0)
-                low[k] = 1.0 - _binomial_limit((n - counts[k]) / n, n, surprise[a], deviate[a], 1.0)
+    """Set the upper confidence limit of each count. Without samples, it is 1."""
+    for k in range(len(counts)):
+        n = samples[k]
+        limits[k] = _binomial_limit(counts[k] / n, n, surprise[k], deviate[k], 1.0) if n else 1.0
 
 
 @kernel

@@ -6,9 +6,9 @@ from tbsg_lp.arrays import Ints
 from tbsg_lp.learning.assessment import Assessment
 from tbsg_lp.learning.confidence import GRID
 
-_MOST_STEPS = 6  # Up the grid, for one action in one round.
+_MOST_STEPS = 4  # Up the grid, for one action in one round.
 _LEAST_GROWTH, _MOST_GROWTH = 0.03, 2.0
-_FOCUS = 0.9  # States whose width is below this share of epsilon attract no samples.
+_FOCUS = 0.99  # States whose width is below this share of epsilon attract no samples.
 
 
 def next_counts(assessment: Assessment, epsilon: float, budget: float) -> Ints:
@@ -26,7 +26,7 @@ def next_counts(assessment: Assessment, epsilon: float, budget: float) -> Ints:
     order = order[((gains > 0) & (costs > 0) & (costs <= budget))[order]]
     spent = np.cumsum(costs[order], dtype=float)
     # Far from the goal, take long strides; near it, short ones, so as not to overshoot.
-    growth = np.clip(widths.max() / epsilon - 1, _LEAST_GROWTH, _MOST_GROWTH)
+    growth = np.clip((widths.max() / epsilon - 1) / 2, _LEAST_GROWTH, _MOST_GROWTH)
     wanted = spent - costs[order] < growth * counts.sum(dtype=float)
     taken = order[wanted & (spent <= budget)]
     return counts + np.bincount(taken // _MOST_STEPS, costs[taken], len(counts)).astype(np.int64)

@@ -26,7 +26,7 @@ _OCCUPANCY_STEPS = 40
 def plan(game: Game, method: str | Planner) -> tuple[Floats, Ints]:
     """Return values and a pure strategy pair, by one of our methods or by a user's planner."""
     if not callable(method):
-        solution = solve(game, method)  # type: ignore[arg-type]
+        solution = solve(game, method)
         return solution.value.to_numpy(), solution.strategy.choice
     answer = method(game)
     strategy = answer.strategy if isinstance(answer, Solution) else answer

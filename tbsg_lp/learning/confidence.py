@@ -17,16 +17,35 @@ from tbsg_lp.errors import ModelError
 from tbsg_lp.learning.advance import log_subsets
 from tbsg_lp.learning.arguments import horizon
 from tbsg_lp.learning.empirical import MAX_SAMPLES, EmpiricalModel
-from tbsg_lp.solving.robust import Ambiguity, RobustValues, confidence_limits, robust_values
+from tbsg_lp.solving.robust import Ambiguity, RobustValues, robust_values, upper_limits
 
 Confidence = Literal["both", "box", "subset", "l1"]
 
-GRID = frozen(np.array([math.isqrt(2**k) for k in range(8, (MAX_SAMPLES**2).bit_length())]))
-"""The counts at which adaptive sampling stops: 16, 22, 32, 45, ... They get most of delta."""
+GRID = frozen(2 ** np.arange(4, MAX_SAMPLES.bit_length()))
+"""The counts at which adaptive sampling stops: 16, 32, 64, ..."""
 
-_GRID_SHARE = 0.8
-_REWARD_SHARE = 0.5
-_UNSEEN_SHARE = 0.1
+# How delta is shared out.
+_LIKELY_COUNTS, _OTHER_GRID_COUNTS, _ANY_COUNT = 0.8, 0.15, 0.05
+_REWARDS = 0.5
+_SUBSETS, _UNSEEN = 0.3, 0.05
+
+
+def count_shares(counts: Ints, enough: float | None = None) -> Floats:
+    """Return the share of delta that each of these counts gets. Over all counts they add up to 1.
+
+    Then the bounds hold however the counts were chosen. If it is known beforehand that `enough`
+    samples of each action would do, most goes to the counts at which sampling is likely to end.
+    """
+    n = np.maximum(counts, 1.0)
+    position = np.searchsorted(GRID, counts).clip(max=len(GRID) - 1)
+    on_grid = GRID[position] == counts
+    if enough is None:
+        return on_grid / (2 * len(GRID)) + 1 / (2 * n * (n + 1))
+    # Counts from a fourth of `enough` down to a 64th are the likeliest.
+    octaves = np.abs(np.log2(GRID / enough) + 4)
+    likely = 1 / (1 + (octaves / 2.5) ** 4)
+    grid = _LIKELY_COUNTS * likely / likely.sum() + _OTHER_GRID_COUNTS / len(GRID)
+    return on_grid * grid[position] + _ANY_COUNT / (n * (n + 1))
 
 
 def checked_confidence(confidence: Confidence) -> Confidence:
@@ -49,16 +68,18 @@ class Plausible:
 
     @classmethod
     def given(
-        cls, model: EmpiricalModel, delta: float, confidence: Confidence, fixed_counts: bool
+        cls, model: EmpiricalModel, delta: float, confidence: Confidence, shares: Floats
     ) -> Self:
-        """Build the sets. Unless `fixed_counts`, they hold however the counts were chosen."""
+        """Build the sets, given the share of each action's delta that its present count gets."""
         outline = model.outline
-        surprise = _surprise(model, delta, fixed_counts)
+        # If the data chose the actions, the i-th to appear gets the share 1 / (i (i + 1)).
+        parts = len(shares) * (len(shares) + 1.0 if outline.open_actions else 1.0)
+        surprise = np.log(parts / shares) - math.log(delta)
         if outline.known_rewards:
             rewards = outline.arena.reward, outline.arena.reward
         else:
-            rewards = _reward_limits(model, surprise - math.log(_REWARD_SHARE))
-            surprise = surprise - math.log1p(-_REWARD_SHARE)
+            rewards = _reward_limits(model, surprise - math.log(_REWARDS))
+            surprise = surprise - math.log1p(-_REWARDS)
         plausible = cls(model, outline.game, _transition_sets(model, surprise, confidence), rewards)
         return plausible._with_elsewhere() if outline.open_states else plausible
 
@@ -105,20 +126,6 @@ class Plausible:
         return replace(self, layout=layout, sets=sets, rewards=(low, high))
 
 
-def _surprise(model: EmpiricalModel, delta: float, fixed_counts: bool) -> Floats:
-    """Return minus the logarithm of each action's share of delta, at its present count."""
-    counts, actions = model.tally.sizes, len(model.tally.sizes)
-    # If the data chose the actions, the i-th to appear gets the share 1 / (i (i + 1)).
-    shared = math.log(actions * (actions + 1 if model.outline.open_actions else 1)) - math.log(
-        delta
-    )
-    if fixed_counts:
-        return np.full(actions, shared)
-    n = np.maximum(counts, 1.0)
-    on_grid = GRID[np.searchsorted(GRID, counts).clip(max=len(GRID) - 1)] == counts
-    return shared - np.log(on_grid * _GRID_SHARE / len(GRID) + (1 - _GRID_SHARE) / (n * (n + 1)))
-
-
 def _reward_limits(model: EmpiricalModel, surprise: Floats) -> tuple[Floats, Floats]:
     """Take the better of Hoeffding's bound and Maurer and Pontil's empirical Bernstein bound."""
     outline, tally = model.outline, model.tally
@@ -151,27 +158,31 @@ def _transition_sets(model: EmpiricalModel, surprise: Floats, confidence: Confid
         shift = np.sqrt((surprise + log_subsets(possible)) / (2 * n))
         return replace(sets, shift=np.where(sampled, shift, 1.0))
 
-    if confidence == "both" or outline.open_states:
-        unseen = _unseen_mass(
-            n, listed, possible, outline.open_states, surprise - math.log(_UNSEEN_SHARE)
-        )
-        sets = replace(sets, unlisted=sets.unlisted * np.where(sampled, unseen, 1.0))
-        surprise = surprise - math.log1p(-_UNSEEN_SHARE)
-    if outline.open_states:
-        # A successor is named by a sample that hit it, and is then judged by the other samples.
-        level = surprise + np.log(2 * n)
-        low, _ = confidence_limits(indptr, np.maximum(counts - 1, 0), samples, level)
-        return replace(sets, low=low, high=confidence_limits(indptr, counts, samples, level)[1])
+    subsets = {"subset": 1, "box": 0, "both": 0 if outline.open_states else _SUBSETS}[confidence]
+    if subsets:
+        level = surprise + log_subsets(possible) - math.log(subsets)
+        sets = replace(sets, samples=samples, surprise=level)
+    if confidence == "subset":
+        return sets
+    unseen = _unseen_mass(n, listed, possible, outline.open_states, surprise - math.log(_UNSEEN))
+    low, high = _box(model, indptr, counts, surprise - math.log(1 - subsets - _UNSEEN))
+    return replace(sets, low=low, high=high, unlisted=sets.unlisted * np.where(sampled, unseen, 1))
 
-    surprise = surprise + math.log(2 if confidence == "both" else 1)
-    if confidence != "box":
-        sets = replace(sets, samples=samples, surprise=surprise + log_subsets(possible))
-    if confidence != "subset":
-        level = surprise + np.log(2 * possible)
-        low, high = confidence_limits(indptr, counts, samples, level)
-        unseen = np.where(sampled, (possible - listed) * -np.expm1(-level / n), 1.0)
-        sets = replace(sets, low=low, high=high, unlisted=np.minimum(sets.unlisted, unseen))
-    return sets
+
+def _box(
+    model: EmpiricalModel, indptr: Ints, counts: Ints, surprise: Floats
+) -> tuple[Floats, Floats]:
+    """Return limits on the probability of each listed successor.
+
+    Declared successors share delta equally. Otherwise a successor's share is its true probability
+    p, so the number of states costs nothing. With k hits in n, p exceeds k / n wherever the upper
+    limit matters; for the lower one, P(Bin(n, p) >= k) / p <= n / k * P(Bin(n - 1, p) >= k - 1).
+    """
+    action = group_of(indptr)
+    n, declared = model.tally.sizes[action] * 1.0, model.outline.has_support[action]
+    parts = np.where(declared, np.diff(indptr)[action], n / np.maximum(counts, 1))
+    level = surprise[action] + np.log(2 * parts)
+    return 1 - upper_limits(n - counts, n - ~declared, level), upper_limits(counts * 1.0, n, level)
 
 
 def _unseen_mass(

@@ -13,6 +13,7 @@ from tbsg_lp.core.text import Tabular
 from tbsg_lp.core.views import ActionMap, StateMap, Strategy
 from tbsg_lp.learning.assessment import Assessment
 from tbsg_lp.learning.empirical import EmpiricalModel
+from tbsg_lp.learning.outline import UNKNOWN_ACTION
 
 
 class Need(NamedTuple):
@@ -81,7 +82,8 @@ class Fit(Tabular):
         # Where the strategy's own bound is as tight, rounding must not leave this one wider.
         upper, lower = np.minimum(upper, most), np.maximum(lower, least)
         robust = np.where(arena.is_max, below.choice, above.choice)
-        proven = np.flatnonzero(_separated(arena, choice, below.q, above.q)).tolist()
+        separated = np.flatnonzero(_separated(arena, choice, below.q, above.q)).tolist()
+        proven = [s for s in separated if arena.action_name(choice[s]) != UNKNOWN_ACTION]
         return cls(
             model=plausible.model,
             game=game,

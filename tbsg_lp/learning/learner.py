@@ -8,19 +8,22 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from tbsg_lp.analysis.responses import exploitability
-from tbsg_lp.arrays import Ints
+from tbsg_lp.arrays import Floats, Ints
 from tbsg_lp.core.numbers import Number
+from tbsg_lp.core.text import listing
 from tbsg_lp.core.views import Strategy
 from tbsg_lp.errors import ModelError
 from tbsg_lp.learning import allocation
+from tbsg_lp.learning.advance import sample_size
 from tbsg_lp.learning.arguments import Seed, entropy, horizon, positive, risk, stream, whole
 from tbsg_lp.learning.assessment import Assessment, Planner
-from tbsg_lp.learning.confidence import Confidence, Plausible, checked_confidence
+from tbsg_lp.learning.confidence import Confidence, Plausible, checked_confidence, count_shares
 from tbsg_lp.learning.empirical import MAX_SAMPLES, EmpiricalModel
 from tbsg_lp.learning.fit import Fit
 from tbsg_lp.learning.simulator import Interrupted, SamplingError, Simulator, stopped
 from tbsg_lp.learning.transforms import perturb
 from tbsg_lp.progress import ProgressOption, Reporter
+from tbsg_lp.solving.driver import METHODS
 
 
 def plug_in(
@@ -46,7 +49,7 @@ def plug_in(
     if not isinstance(model, EmpiricalModel):
         raise ModelError(f"plug_in takes an EmpiricalModel, not a {type(model).__name__}")
     judge = _Judge.checked(delta, method, perturbation, confidence, entropy(rng))
-    return Fit.of(judge.assess(model, fixed_counts), judge.delta)
+    return judge.fit(model, fixed_counts)
 
 
 def learn(
@@ -113,7 +116,7 @@ def learn(
             run.keep(model)  # A checkpoint that cannot be written should fail before any sampling.
             run.sample(counts)
             if epsilon is None:
-                return Fit.of(judge.assess(run.model, not model.total_samples), judge.delta)
+                return judge.fit(run.model, fixed_counts=not model.total_samples)
             return run.refine(goal, limit, adaptive)
         except (SamplingError, Interrupted) as error:
             run.keep(error.model)
@@ -140,16 +143,22 @@ class _Judge:
     def checked(
         delta: Number, method: str | Planner, perturbation: Number, sets: Confidence, seed: int
     ) -> "_Judge":
+        if not callable(method) and method not in METHODS:
+            raise ModelError(f"method is {method!r}; give a planner, or one of {listing(METHODS)}")
         noise = positive(perturbation, "perturbation", or_zero=True)
         return _Judge(risk(delta), method, noise, checked_confidence(sets), seed)
 
-    def assess(self, model: EmpiricalModel, fixed_counts: bool, accuracy: float = 0) -> Assessment:
-        plausible = Plausible.given(model, self.delta, self.confidence, fixed_counts)
-        game = perturb(model.game, self.perturbation, stream(self.seed))
-        low, high = model.outline.step_range
+    def fit(self, model: EmpiricalModel, fixed_counts: bool) -> Fit:
+        sizes, (low, high) = model.tally.sizes, model.outline.step_range
+        shares = np.ones(len(sizes)) if fixed_counts else count_shares(sizes)
         # One sample more or less moves a bound by about the range divided by the count.
-        finest = 0.01 * (high - low) / max(int(model.tally.sizes.max()), 1)
-        return Assessment.of(plausible, game, self.method, accuracy or finest)
+        accuracy = 0.01 * (high - low) / max(int(sizes.max()), 1)
+        return Fit.of(self.assess(model, shares, accuracy), self.delta)
+
+    def assess(self, model: EmpiricalModel, shares: Floats, accuracy: float) -> Assessment:
+        plausible = Plausible.given(model, self.delta, self.confidence, shares)
+        game = perturb(model.game, self.perturbation, stream(self.seed))
+        return Assessment.of(plausible, game, self.method, accuracy)
 
     def is_hopeless(self, assessment: Assessment, epsilon: float) -> bool:
         """Tell whether what remains of the bound is the planner's own loss."""
@@ -185,9 +194,11 @@ class _Run:
         self.keep(self.simulator.extend(self.model, order, seed, self.executor, report))
 
     def refine(self, epsilon: float, limit: float, adaptive: bool) -> Fit:
+        enough = min(sample_size(self.simulator, epsilon, self.judge.delta), MAX_SAMPLES)
         while True:
-            assessment = self.judge.assess(self.model, False, epsilon / 1000)
-            bound, sizes = assessment.widths.max(), self.model.tally.sizes
+            sizes = self.model.tally.sizes
+            assessment = self.judge.assess(self.model, count_shares(sizes, enough), epsilon / 1000)
+            bound = assessment.widths.max()
             self.note = f"bound {bound:.3g}, goal {epsilon:g}"
             self.reporter.update(self.model.total_samples, self.note)
             if bound <= epsilon:

@@ -26,12 +26,17 @@ from tbsg_lp.learning.empirical import (
 )
 from tbsg_lp.learning.fit import Fit
 from tbsg_lp.learning.learner import plug_in
-from tbsg_lp.learning.outline import Actions, Outline, Range, actions_of, outside_range, owners_of
+from tbsg_lp.learning.outline import (
+    UNKNOWN_ACTION,
+    Actions,
+    Outline,
+    Range,
+    actions_of,
+    outside_range,
+    owners_of,
+)
 from tbsg_lp.learning.records import Coded, Log, Records, read_records
 from tbsg_lp.progress import ProgressOption, Reporter
-
-UNKNOWN_ACTION = "?"
-"""Stands for the actions of a state that the log enters but never leaves."""
 
 _CELLS_PER_ROW = 2  # Up to this size, a table of all combinations is quicker than hashing.
 
@@ -169,6 +174,11 @@ def _outline(
         owners |= {state: players or "max" for state in others if state not in owners}
         owners = owners_of(owners)
     owners |= ends
+    if players is not None and records.player is not None:
+        for code, seen in enumerate(_column_owners(records)):
+            if (said := owners.get(states[code], "terminal")) not in (seen, "terminal"):
+                where = records.where(int(np.argmax(records.state.codes == code)))
+                raise ModelError(f"{where}: the player is {seen!r}, but players says {said!r}")
 
     own = actions_of(owners, {} if actions is None else actions)
     meant_action = _meaning(records, (action for names in own.values() for action in names))

@@ -22,6 +22,9 @@ Actions = (
 PerPair = Mapping[tuple[Any, Any], Any] | Callable[[Any, Any], Any]
 Range = tuple[Number, Number]
 
+UNKNOWN_ACTION = "?"
+"""Stands for all actions of a state that a log never leaves, if none is declared."""
+
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Outline:

@@ -67,7 +67,9 @@ def _multinomial(blank: Tally, indptr: Ints, shares: Floats, rng: np.random.Gene
     for length in np.unique(lengths):
         alike = np.flatnonzero(lengths == length)
         rows = indptr[alike, None] + np.arange(length)
-        counts[rows] = rng.multinomial(blank.sizes[alike], shares[rows])
+        table = shares[rows]
+        table /= table.sum(axis=1, keepdims=True)  # Rounding may have left a share above 1.
+        counts[rows] = rng.multinomial(blank.sizes[alike], table)
     return blank._replace(counts=counts)
 
 

@@ -87,15 +87,11 @@ class RobustValues(NamedTuple):
         return float((self.upper - self.lower).max()) * (1 + 2 * EPSILON)
 
 
-def confidence_limits(
-    indptr: Ints, counts: Ints, samples: Floats, surprise: Floats
-) -> tuple[Floats, Floats]:
-    """Return limits on each probability. Each of action a's fails with chance exp(-surprise[a])."""
-    low, high = np.empty(len(counts)), np.empty(len(counts))
-    borders = split(indptr, 4 * _WORK_PER_TRANSITION * len(counts))
-    arguments = _own(indptr, np.int32), _own(counts, np.int64), _own(samples), _own(surprise)
-    in_parallel(binomial_limits, borders, *arguments, _deviates(surprise), low, high)
-    return low, high
+def upper_limits(counts: Floats, samples: Floats, surprise: Floats) -> Floats:
+    """Return for each count a limit that its probability exceeds with chance exp(-surprise)."""
+    limits = np.empty(len(counts))
+    binomial_limits(_own(counts), _own(samples), _own(surprise), _deviates(surprise), limits)
+    return limits
 
 
 def robust_values(

@@ -1,0 +1,97 @@
+"""Time learning from a simulator and from a log, and count the samples that adaptivity saves.
+
+Run `python benchmarks/learning.py`, or name some of its parts: simulator, samples, log, noisy-log.
+"""
+
+import resource
+import sys
+import tempfile
+import time
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+import tbsg_lp as tb
+from tbsg_lp.learning.confidence import Plausible
+
+LOG_ROWS = 10**7
+
+
+def timed(work):
+    start = time.perf_counter()
+    return work(), time.perf_counter() - start
+
+
+def simulator():
+    for discount in (0.9, 0.9999):
+        game = tb.generators.garnet(10_000, actions=4, successors=5, discount=discount, rng=0)
+        samples = 10**4 if discount == 0.9 else 10**9
+        source = tb.Simulator.from_game(game)
+        fit, seconds = timed(partial(tb.learn, source, samples_per_pair=samples, rng=0))
+        lower, upper = fit.lower.to_numpy(), fit.upper.to_numpy()
+        # How much narrower could the intervals get, with every digit that doubles hold?
+        sets = Plausible.given(fit.model, fit.delta, "both", np.ones(len(game.reward)))
+        limit = sets.bound(True, 0, upper)[1].lower - sets.bound(False, 0, lower)[1].upper
+        excess = (1 - limit / (upper - lower)).max()
+        unit = 1e9 if sys.platform == "darwin" else 1e6
+        memory = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / unit
+        yield (
+            f"10,000 states, discount {discount}, {samples:.0e} samples a pair",
+            f"{seconds:.2f} s, {memory:.2f} GB; converged to {excess:.4%} of the width",
+        )
+
+
+def samples():
+    advance, uniform = [], []
+    for seed in range(100):
+        source = tb.Simulator.from_game(tb.generators.garnet(20, 4, 3, discount=0.9, rng=seed))
+        used = tb.learn(source, 0.1, 0.05, rng=seed).total_samples
+        advance.append(80 * tb.learning.sample_size(source, 0.1, 0.05) / used)
+        uniform.append(tb.learn(source, 0.1, 0.05, adaptive=False, rng=seed).total_samples / used)
+    yield (
+        "20 states, epsilon 0.1: median saving in samples over 100 games",
+        f"{np.median(advance):.1f}x on the bound in advance, {np.median(uniform):.1f}x on doubling",
+    )
+
+
+def log(noisy=False):
+    game = tb.generators.garnet(1000, actions=4, successors=5, digits=2, discount=0.9, rng=0)
+    rng, rows = np.random.default_rng(0), LOG_ROWS // 10
+    pair = rng.integers(4000, size=rows)
+    ladder = game.transitions.data.reshape(-1, 5).cumsum(axis=1)[pair, :4]
+    after = game.transitions.indices[5 * pair + (rng.random((rows, 1)) > ladder).sum(axis=1)]
+    reward = (game.reward[pair] * rng.random(rows)).round(6) if noisy else game.reward[pair]
+    frame = pd.DataFrame(
+        {"state": pair // 4, "action": pair % 4, "reward": reward, "next_state": after}
+    )
+    with tempfile.TemporaryDirectory() as folder:
+        path = Path(folder, "log.csv")
+        # Writing is far slower than reading, so a tenth of the rows is written ten times.
+        path.write_text(",".join(frame) + "\n" + frame.to_csv(index=False, header=False) * 10)
+        keys = ["state", "action", "next_state"]
+        works = (
+            lambda: pd.read_csv(path).groupby(keys).size(),
+            lambda: tb.learn_from_log(path, game.players, 0.9, reward_range=(0, 1)),
+        )
+        theirs, ours = np.min([[timed(work)[1] for work in works] for _ in range(2)], axis=0)
+    yield (
+        f"a log of {LOG_ROWS:,} rows, with {'noisy' if noisy else 'fixed'} rewards",
+        f"{ours:.2f} s, {ours / theirs:.2f}x `read_csv` and `groupby` ({theirs:.2f} s)",
+    )
+
+
+if __name__ == "__main__":
+    parts = {
+        "simulator": simulator,
+        "samples": samples,
+        "log": log,
+        "noisy-log": partial(log, True),
+    }
+    warm_up = tb.generators.garnet(50, 2, 2, discount=0.999, rng=0)
+    tb.learn(tb.Simulator.from_game(warm_up), samples_per_pair=100, rng=0)
+    print("| Task | Result |\n|---|---|")
+    for name in sys.argv[1:] or parts:
+        for task, result in parts[name]():
+            print(f"| {task} | {result} |", flush=True)
