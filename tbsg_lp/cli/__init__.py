@@ -1,5 +1,7 @@
 """The `tbsg-lp` command. It parses and prints; the library does the work."""
 
+import atexit
+import gc
 import io
 import os
 import sys
@@ -39,6 +41,10 @@ def main(arguments: Sequence[str] | None = None) -> int:
     >>> main(["info", "no such file.json"])
     2
     """
+    if arguments is None:
+        # The process is ours. Collecting while libraries load, and at exit, takes a fifth of a run.
+        gc.set_threshold(200_000)
+        atexit.register(gc.freeze)
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
     try:

@@ -1,9 +1,11 @@
 """What the cells of a spreadsheet mean: names that stay text, and numbers in local spellings."""
 
+import csv
 import io
 import re
 from collections.abc import Callable, Sequence
 from fractions import Fraction
+from functools import cache, partial
 from typing import Any
 
 import numpy as np
@@ -18,6 +20,7 @@ Cells = NDArray[Any]
 """UTF-8 bytes: objects, or of a fixed width that is a multiple of 8 and never filled."""
 
 _SAMPLE = 4096
+_BULK = 500  # Fewer cells than this are read faster one by one.
 _FORMULA = re.compile(r"'*[-+=@\t\r]")
 _PLAIN = re.compile(r"[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?", re.ASCII)
 _GROUPED = re.compile(r"[-+]?[1-9]\d{0,2}(?:([,.' \xa0\u202f\u2019])\d{2,3}(?:\1\d{2,3})*)(?!\d)")
@@ -34,14 +37,25 @@ def distinct(cells: Cells) -> tuple[Ints, Cells]:
     if cells.dtype == object:
         codes, unique = pd.factorize(cells)
         return codes, unique
-    first, *rest = cells.view(np.uint64).reshape(len(cells), -1).T
-    codes, words = pd.factorize(first, size_hint=_SAMPLE)
+    first, *rest = _words(cells)
+    codes, words = pd.factorize(first, size_hint=_expected_count(first))
     unique = words.view("S8")
     for column in filter(np.any, rest):
         inner, words = pd.factorize(column, size_hint=_SAMPLE)
         codes, pairs = pd.factorize(codes * len(words) + inner, size_hint=_SAMPLE)
         unique = np.strings.add(unique[pairs // len(words)], words.view("S8")[pairs % len(words)])
     return codes, unique.astype(cells.dtype)
+
+
+def _expected_count(words: NDArray[np.uint64]) -> int:
+    """Estimate the number of different words from a sample's repeats, to size a hash table."""
+    sample = words[:: max(1, len(words) // _SAMPLE)]
+    repeats = len(sample) - len(np.unique(sample, return_counts=True)[0])
+    return min(len(words), len(sample) + len(sample) ** 2 // (2 * repeats + 2))
+
+
+def _words(cells: Cells) -> NDArray[np.uint64]:
+    return cells.view(np.uint64).reshape(len(cells), cells.itemsize // 8).T
 
 
 def encoded(texts: list[str]) -> Cells:
@@ -51,7 +65,12 @@ def encoded(texts: list[str]) -> Cells:
 
 def decoded(cells: Cells) -> list[str]:
     """Return the cells as text."""
-    return b"\0".join(cells.tolist()).decode().split("\0")
+    if cells.dtype == object:
+        return list(map(bytes.decode, cells.tolist()))
+    characters = cells.view(np.uint8)
+    kept = characters != 0
+    kept[cells.itemsize - 1 :: cells.itemsize] = True
+    return characters[kept].tobytes().decode().split("\0")[:-1]
 
 
 def read_names(texts: list[str]) -> list[str]:
@@ -95,57 +114,66 @@ def read_numbers(
 ) -> Numbers:
     """Return a column's numbers. `what(row)` names a cell in an error."""
     sample = cells[:: max(1, len(cells) // _SAMPLE)].copy()
-    repetitive = len(distinct(sample)[1]) < 0.99 * len(sample)
-    codes, unique = distinct(cells) if repetitive else (None, cells)
+    counts = np.bincount(distinct(sample)[0])
+    varied = np.count_nonzero(counts == 1) > 0.9 * np.count_nonzero(counts)
+    codes, unique = runs(cells) if varied else distinct(cells)
     floats = _plain_floats(unique, mark)
     rest = np.flatnonzero(np.isnan(floats))
-    if not len(rest):
-        return Numbers(floats if codes is None else floats[codes])
     numbers: list[float | Fraction] = []
-    for position, text in zip(rest.tolist(), decoded(unique[rest]), strict=True):
+    read = cache(partial(_number, mark=mark, default=default))
+    for text in decoded(unique[rest]):
         try:
-            numbers.append(_number(text, mark, default))
+            numbers.append(read(text))
         except ValueError as error:
-            row = position if codes is None else int(np.argmax(codes == position))
+            row = int(np.argmax(codes == rest[len(numbers)]))
             raise FormatError(f"{what(row)} {str(error).lstrip()}") from None
     floats[rest] = numbers
-    column = Numbers(floats)
-    if not set(map(type, numbers)) <= {float}:
-        originals = floats.astype(object)
-        originals[rest] = numbers
-        column = Numbers(floats, originals)
-    return column if codes is None else column.take(codes)
+    if set(map(type, numbers)) <= {float}:
+        return Numbers(floats[codes])
+    originals = floats.astype(object)
+    originals[rest] = numbers
+    return Numbers(floats, originals).take(codes)
+
+
+def runs(cells: Cells) -> tuple[Ints, Cells]:
+    """Return codes like `distinct`, but merging only neighbours, which needs no hashing."""
+    if cells.dtype == object:
+        return distinct(cells)
+    starts = np.zeros(len(cells), bool)
+    starts[0] = True
+    for words in _words(cells):
+        starts[1:] |= words[1:] != words[:-1]
+    return np.cumsum(starts) - 1, cells if starts.all() else cells[starts]
 
 
 def _plain_floats(cells: Cells, mark: str | None) -> Floats:
     """Return in bulk the cells that a float holds faithfully, and NaN for the others."""
     import pandas as pd
 
-    floats = np.full(len(cells), np.nan)
-    if cells.dtype == object or mark is None or len(cells) < _SAMPLE:
-        return floats
+    if cells.dtype == object or mark is None or len(cells) < _BULK:
+        return np.full(len(cells), np.nan)
     lines = np.maximum(cells.view(np.uint8), ord(" "))
     lines[cells.itemsize - 1 :: cells.itemsize] = ord("\n")
     # Older versions round correctly only on request, and newer ones deprecate the request.
     old = tuple(map(int, pd.__version__.split(".")[:2])) < (3, 1)
     options = {"float_precision": "round_trip"} if old else {}
     try:
-        column = pd.read_csv(
-            io.BytesIO(lines), sep=";", decimal=mark, header=None, names=[0], index_col=False,
-            skipinitialspace=True, skip_blank_lines=False, dtype=np.float64, quoting=3,
-            lineterminator="\n", **options,
-        )[0]  # fmt: skip
+        floats: Floats = pd.read_csv(
+            io.BytesIO(lines), sep="\t", decimal=mark, header=None, names=[0], dtype=np.float64,
+            skipinitialspace=True, skip_blank_lines=False, quoting=csv.QUOTE_NONE, **options,
+        )[0].to_numpy(copy=True)  # fmt: skip
     except ValueError:
-        return floats
-    if len(column) != len(cells) or _holds(cells, b";"):
-        return floats
-    floats = column.to_numpy(copy=True)
-    size = np.abs(floats)
-    doubtful = ~((size > numerals.SMALLEST_FLOAT) & (size < numerals.LARGEST_FLOAT))
-    digits = np.strings.lstrip(cells, b"+-0" + mark.encode())
-    length = np.strings.str_len(digits)
-    doubtful |= length - (size >= 1) > numerals.FLOAT_DIGITS
-    floats[doubtful & ((length > 0) | (size != 0))] = np.nan
+        return np.full(len(cells), np.nan)
+    size, characters = np.abs(floats), cells.view(np.uint8).reshape(len(cells), -1)
+    # pandas also takes "true" for 1.
+    doubtful = ~((size > numerals.SMALLEST_FLOAT) & (size < numerals.LARGEST_FLOAT)) | (size == 1)
+    if cells.itemsize > numerals.FLOAT_DIGITS + 2:
+        padded = (characters[:, 0] == ord("0")) | (characters[:, 0] == ord("-"))
+        beyond = characters[:, numerals.FLOAT_DIGITS + 1], characters[:, numerals.FLOAT_DIGITS + 2]
+        long = np.flatnonzero(np.where(padded, beyond[1], beyond[0]))
+        digits = np.strings.str_len(np.strings.lstrip(cells[long], b"+-0" + mark.encode()))
+        doubtful[long] |= digits - (size[long] >= 1) > numerals.FLOAT_DIGITS
+    floats[doubtful] = np.nan
     return floats
 
 

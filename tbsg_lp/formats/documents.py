@@ -41,15 +41,26 @@ def parse(text: str) -> Any:
             text, parse_float=cache(_decimal), parse_constant=_constant, object_pairs_hook=_object
         )
     except json.JSONDecodeError as error:
-        ended = error.msg.startswith("Unterminated") or not text[error.pos :].strip()
-        problem = "the JSON ends too soon; is it cut off?" if ended else f"not JSON: {error.msg}"
-        raise FormatError(f"line {error.lineno}, column {error.colno}: {problem}") from None
+        raise FormatError(f"line {error.lineno}, column {error.colno}: {_cause(error)}") from None
     except RecursionError:
         raise FormatError(f"lists can nest at most {MAX_NESTING} deep") from None
     except FormatError:
         raise
     except ValueError:
         raise FormatError("an integer of thousands of digits must stand in quotes") from None
+
+
+def _cause(error: json.JSONDecodeError) -> str:
+    before, rest = error.doc[: error.pos].rstrip(), error.doc[error.pos :].lstrip(", \t\r\n")
+    if error.msg.startswith("Unterminated") or not any(bracket in rest for bracket in "]}"):
+        return "this is not JSON, or it ends too soon; is it cut off?"
+    if rest.startswith(("//", "/*", "#")):
+        return 'JSON has no comments; put them in the "description"'
+    if rest[0] in "]}" and "," in (before[-1:], error.doc[error.pos]):
+        return "JSON allows no comma after the last entry; remove it"
+    if rest[0] == "/":
+        return 'put a fraction in quotes, as "1/3"'
+    return f"this is not JSON ({error.msg})"
 
 
 def _decimal(text: str) -> float | str:
@@ -77,15 +88,16 @@ def opened(document: Any, kinds: Collection[str]) -> tuple[str, dict[str, Any]]:
     """Check the envelope, and return the kind of document and its other members."""
     formats = [_PREFIX + kind for kind in kinds]
     if not isinstance(document, dict) or document.get("format") not in formats:
-        raise FormatError(f'this is not a file of ours: its "format" must be {listing(formats)}')
-    version = document.get("version")
-    if type(version) is not int or version < 1:
+        raise FormatError(f'this is not a tbsg-lp file: its "format" must be {listing(formats)}')
+    match = re.fullmatch(r"([1-9][0-9]{0,8})(?:\.0)?", str(document.get("version")))
+    if not match:
         raise FormatError(f'the "version" is missing or invalid; write "version": {VERSION}')
-    if version > VERSION:
+    if int(match[1]) > VERSION:
         raise FormatError(
-            f"the file has version {version}, but this tbsg_lp reads up to {VERSION}; upgrade it"
+            f"the file has version {match[1]}, but this tbsg_lp reads up to {VERSION}; upgrade it"
         )
-    typed(document.get("description", ""), str, 'the "description"')
+    if document.get("description") is not None:
+        typed(document["description"], str, 'the "description"')
     body = {key: value for key, value in document.items() if key not in _ENVELOPE}
     return document["format"].removeprefix(_PREFIX), body
 

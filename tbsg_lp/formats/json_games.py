@@ -71,9 +71,9 @@ def long_number(value: Any) -> Any:
 
 
 def _objective(value: Any) -> Objective:
-    name = documents.typed(value, dict, '"objective"').get("type")
-    if not isinstance(name, str) or name not in _OBJECTIVES:
-        raise FormatError(f'the objective needs a "type": one of {listing(_OBJECTIVES)}')
+    name = str(documents.typed(value, dict, '"objective"').get("type")).strip().lower()
+    if name not in _OBJECTIVES:
+        raise FormatError(f'the objective\'s "type" must be one of {listing(_OBJECTIVES)}')
     make, required, optional = _OBJECTIVES[name]
     documents.fields(value, f"the objective {name!r}", ("type", *required), optional)
     arguments = {key: long_number(given) for key, given in value.items() if key != "type"}
@@ -89,14 +89,11 @@ def game_members(game: Game) -> dict[str, Member]:
     """Return the members that describe a game."""
     states = list(map(name_text, game.states))
     players = zip(states, game.players.values(), strict=True)
-    if all(isinstance(state, str) for state in game.states):
-        listed = block((f'{state}: "{player}"' for state, player in players), "{}")
-    else:
-        listed = block(f'[{state}, "{player}"]' for state, player in players)
     rows = text_rows(game.arena, states, name_text, number_text)
     return {
         **setting_members(game, states),
-        "states": listed,
+        # A list, since tools reorder an object's keys and a certificate depends on the order.
+        "states": block(f'[{state}, "{player}"]' for state, player in players),
         "transitions": block(f"[{', '.join(row)}]" for row in rows),
     }
 

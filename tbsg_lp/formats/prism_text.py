@@ -46,7 +46,13 @@ class _Text(NamedTuple):
         for raw in stream:
             line = raw.decode("utf-8-sig").strip()
             if line and not line.startswith("#"):
-                return cls("\n".join(comments), line, stream.read())
+                body = stream.read()
+                if body.strip() and not body.rstrip(b" \t").endswith(b"\n"):
+                    # Nothing else would reveal that it has lost digits.
+                    raise FormatError(
+                        "the last line has no line end; unless it is cut off, add one"
+                    )
+                return cls("\n".join(comments), line, body)
             comments.append(line)
         raise FormatError("the file is empty or cut off")
 
@@ -87,11 +93,6 @@ class _Text(NamedTuple):
             lambda i: f"the number of entry {np.argmax(codes == i) + 1}",
         )
         return positions, numbers.take(codes), frame["action"]
-
-    def check_end(self) -> None:
-        """Refuse a last line that may have lost digits, which nothing else would reveal."""
-        if self.body.strip() and not self.body.rstrip(b" \t").endswith(b"\n"):
-            raise FormatError("the last line has no line end; is the file cut off?")
 
 
 def _stem(path: FilePath) -> Path:
@@ -163,7 +164,6 @@ def _labels(stem: Path, size: int) -> dict[str, Bools]:
         return {}
     with reading(path):
         text = _Text.read(path)
-        text.check_end()
         names = dict(re.findall(r'\b([0-9]{1,9})="([^"]*)"', text.head))
         if not 0 < len(names) <= MAX_LABELS:
             raise FormatError(f'the first line must list 1 to {MAX_LABELS:,} labels, as 0="init"')
@@ -202,7 +202,6 @@ def _reward(files: dict[str, tuple[Path, _Text]], graph: _Graph) -> Reward:
     size, actions = len(graph.state_ptr) - 1, len(graph.indptr) - 1
     for kind, (path, text) in files.items():
         with reading(path):
-            text.check_end()
             states, choices, rows = text.counts(r"N(?:\s+N)?\s+N", "states [choices] entries")
             if (states, choices or (actions if kind == "srew" else size)) != (size, actions):
                 raise FormatError("its numbers of states and choices are those of another model")

@@ -6,9 +6,11 @@ distinct cell once.
 
 import csv
 import io
+import os
 import re
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from itertools import islice
 from typing import Any, NamedTuple
 
@@ -25,7 +27,9 @@ from tbsg_lp.formats.files import FilePath, read_bytes
 MAX_TITLE_LINES = 100
 MAX_COLUMNS = 1000
 _SEPARATORS = ",;\t|"
-_SAMPLE_BYTES = 2**16
+_SAMPLE_BYTES = 2**14
+_MAX_TITLE_BYTES = 2**20
+_RUN_SAMPLE = 1000
 _WIDEST = 64  # A column with longer cells is read as Python strings.
 _LINE = re.compile(rb"[^\r\n]*(?:\r\n?|\n|$)")
 _SYNONYMS = {
@@ -70,7 +74,9 @@ class Sheet:
 
         An empty cell is an error, unless `blank` lets it be the name "".
         """
-        parts = [self.cells[column] for column in columns]
+        parts, run = [self.cells[column] for column in columns], None
+        if len(spelling.runs(parts[0][:_RUN_SAMPLE])[1]) < _RUN_SAMPLE / 2:
+            run, parts[0] = spelling.runs(parts[0])
         if any(part.dtype == object for part in parts):
             parts = [part.astype(object) for part in parts]
         codes, unique = distinct(np.concatenate(parts) if len(parts) > 1 else parts[0])
@@ -79,22 +85,28 @@ class Sheet:
         if names != texts:
             merged, tidy = distinct(np.array(names, object))
             codes, names = merged[codes], tidy.tolist()
+        coded = np.split(codes, np.cumsum(list(map(len, parts[:-1])), dtype=int))
+        coded[0] = coded[0] if run is None else coded[0][run]
         if not blank and "" in names:
-            column, row = divmod(int(np.argmax(codes == names.index(""))), len(self))
+            column, row = divmod(int(np.argmax(np.array(coded) == names.index(""))), len(self))
             raise FormatError(f"line {self.line(row)}: the {columns[column]} is empty; fill it in")
-        return np.split(codes, len(columns)), names
+        return coded, names
 
     def numbers(self, column: str, default: int | None = None) -> Numbers:
         """Return a column's numbers. An empty cell or a missing column means `default`."""
         if column not in self and default is not None:
             return Numbers(np.full(len(self), float(default)))
-        others = (self.cells[name] for name in ("probability", "reward") if name in self)
         return spelling.read_numbers(
             self.cells[column],
-            spelling.decimal_mark(list(others), self.separator),
+            self._decimal_mark,
             default,
             lambda row: f"line {self.line(row)}: the {column}",
         )
+
+    @cached_property
+    def _decimal_mark(self) -> str | None:
+        numeric = [self.cells[name] for name in ("probability", "reward") if name in self]
+        return spelling.decimal_mark(numeric, self.separator)
 
 
 class _Header(NamedTuple):
@@ -111,7 +123,7 @@ def read_sheet(path: FilePath, required: Sequence[str], optional: Sequence[str] 
     header = _find_header(data, required, optional)
     if b"\0" in data:
         raise FormatError("the file holds zero bytes, so it is damaged or not CSV")
-    *columns, beyond = _read_columns(data, header)
+    *columns, beyond = _read_columns(path, data, header)
     if len(extra := np.flatnonzero(beyond.view(np.uint8) > ord(" "))):
         raise _too_many_cells(header.line + int(extra[0]), header)
     cells = {name: columns[position] for name, position in header.positions.items()}
@@ -161,7 +173,7 @@ def _find_header(data: bytes, required: Sequence[str], optional: Sequence[str]) 
     if data.startswith((b"PK\3\4", b"\xd0\xcf\x11\xe0")):
         raise FormatError('this is a workbook; save the sheet as "CSV UTF-8"')
     closest: Collection[str] = ()
-    lines = islice(_LINE.finditer(data, 0, 16 * _SAMPLE_BYTES), MAX_TITLE_LINES + 1)
+    lines = islice(_LINE.finditer(data, 0, _MAX_TITLE_BYTES), MAX_TITLE_LINES + 1)
     for number, match in enumerate(lines, 1):
         line = match[0].decode("utf-8-sig")
         for separator in _SEPARATORS:
@@ -195,13 +207,17 @@ def _widths(data: bytes, header: _Header) -> dict[int, int]:
     }
 
 
-def _read_columns(data: bytes, header: _Header) -> list[Cells]:
+def _read_columns(path: FilePath, data: bytes, header: _Header) -> list[Cells]:
     """Return every column, header first, and one beyond. Unwanted ones keep only one byte."""
     widths = _widths(data, header)
     types: dict[int, Any] = dict.fromkeys(range(len(header.headings) + 1), "S1")
     types |= {i: f"S{width}" if width <= _WIDEST else object for i, width in widths.items()}
+    # Given a plain file rather than a stream, pandas reads on every core.
+    plain = not header.offset and os.path.isfile(path) and os.path.getsize(path) == len(data)
     while True:
-        columns = _parse(data, header, types)
+        stream = io.BytesIO(data)
+        stream.seek(header.offset)
+        columns = _parse(os.path.abspath(path) if plain else stream, header, types)
         if not (full := [i for i in widths if _may_be_cut(columns[i])]):
             return columns
         types |= {i: f"S{_WIDEST}" if columns[i].itemsize < _WIDEST else object for i in full}
@@ -213,16 +229,15 @@ def _may_be_cut(column: Cells) -> bool:
     return bool(column[1:].view(np.uint8)[column.itemsize - 1 :: column.itemsize].any())
 
 
-def _parse(data: bytes, header: _Header, types: dict[int, Any]) -> list[Cells]:
+def _parse(source: str | io.BytesIO, header: _Header, types: dict[int, Any]) -> list[Cells]:
     import pandas as pd
 
-    stream = io.BytesIO(data)
-    stream.seek(header.offset)
     try:
         # The header is read as a row, and no column is skipped: pandas then counts every row's
         # cells, where it would otherwise drop those that a stray separator pushed out.
         frame = pd.read_csv(
-            stream,
+            source,
+            compression=None,
             sep=header.separator,
             header=None,
             names=list(types),

@@ -3,6 +3,7 @@
 import csv
 from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from itertools import chain, groupby
 from operator import itemgetter
 from pathlib import Path
@@ -24,6 +25,7 @@ from tbsg_lp.formats.draft import Draft
 from tbsg_lp.formats.files import FilePath, write_lines
 from tbsg_lp.formats.json_games import text_rows
 from tbsg_lp.formats.spreadsheet import Sheet, read_sheet
+from tbsg_lp.kernels.threads import get_threads
 
 _NAMES, _NUMBERS = ("state", "player", "action", "next_state"), ("probability", "reward")
 _MAX, _CHANCE, _TERMINAL = map(PLAYERS.index, ("max", "chance", "terminal"))
@@ -39,12 +41,16 @@ def read_table(path: FilePath) -> Draft:
             raise FormatError(
                 f"there is no column {column!r}; add it, or rename one of {listing(sheet.ignored)}"
             )
-    (source, target), states = sheet.names("state", "next_state", blank=True)
-    (action,), actions = sheet.names("action", blank=True)
+    with ThreadPoolExecutor(get_threads()) as pool:  # pandas and numpy release the lock.
+        shares = pool.submit(sheet.numbers, "probability", 1)
+        named = pool.submit(sheet.names, "state", "next_state", blank=True)
+        amounts = pool.submit(sheet.numbers, "reward", 0)
+        (action,), actions = sheet.names("action", blank=True)
+        (source, target), states = named.result()
     _refuse(sheet, _is_blank(source, states), lambda _: "the state is empty; fill it in")
     size = int(source.max()) + 1  # The state column's names come first.
     owner = _owners(sheet, source, states[:size])
-    probability, reward = sheet.numbers("probability", 1), sheet.numbers("reward", 0)
+    probability, reward = shares.result(), amounts.result()
     ends, stays = owner[source] == _TERMINAL, _is_blank(target, states)
     if sheet.ends_abruptly and not ends[-1]:
         raise FormatError(
@@ -97,11 +103,16 @@ def _owners(sheet: Sheet, source: Ints, states: list[str]) -> Ints:
     _refuse(sheet, given == -2, lambda row: f"the player is {names[codes[row]]!r}; {choose}")
     owner, stated = np.full(len(states), -1, np.int8), given >= 0
     owner[source[stated]] = given[stated]
+    own = owner[source]
     _refuse(
         sheet,
-        (owner[source] < 0) | (stated & (owner[source] != given)),
-        lambda row: f"state {states[source[row]]!r} needs one player, the same in all its rows",
+        own < 0,
+        lambda row: (
+            f"state {states[source[row]]!r} has no player; "
+            "fill it in, or remove the line if it is a note or a total"
+        ),
     )
+    _refuse(sheet, stated & (own != given), lambda row: f"{states[source[row]]!r} has two players")
     return owner
 
 
