@@ -1,0 +1,181 @@
+"""One player's problem against a fixed opponent, and its linear program."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, Self
+
+import numpy as np
+
+from tbsg_lp.analysis.choices import StrategyLike, has_choice, read_choices
+from tbsg_lp.analysis.holding import Holding, hold
+from tbsg_lp.analysis.inputs import Start, paying, start_weights
+from tbsg_lp.analysis.occupancy import pure_occupancy
+from tbsg_lp.arrays import Bools, Floats, Ints
+from tbsg_lp.core.game import Game
+from tbsg_lp.core.objectives import FiniteHorizon
+from tbsg_lp.core.solution import Solution
+from tbsg_lp.core.text import Tabular, cell
+from tbsg_lp.core.views import ActionMap, StateMap, Strategy
+from tbsg_lp.errors import ModelError
+from tbsg_lp.solving.driver import solve
+from tbsg_lp.solving.lowering import Lowered, lower
+
+
+@dataclass(frozen=True, eq=False)
+class Counterplay:
+    """The MDP of `player`. Its LP has a column for each action of `lowered.problem`."""
+
+    game: Game
+    player: str
+    holding: Holding
+    start: Floats
+
+    @classmethod
+    def of(cls, game: Game, against: StrategyLike | None, start: Start, player: str | None) -> Self:
+        """Hold the opponent. `player` is whoever `against` leaves free, unless it is named."""
+        choices = read_choices(game, against)
+        if isinstance(game.objective, FiniteHorizon):
+            raise ModelError("a finite horizon has no counterstrategy LP; use best_response")
+        if player is None:
+            open_states = choices.undecided if choices.undecided.any() else has_choice(game)
+            owners = set(game.is_max[open_states].tolist())
+            if len(owners) > 1 and not choices.undecided.any():
+                raise ModelError("against covers both players; say whose LP it is, with player=")
+            given = has_choice(game) & ~choices.undecided
+            if len(owners) > 1:  # The opponent is the one for whom something was given.
+                owners = {not game.is_max[given].any()}
+            player = "min" if owners == {False} else "max"
+            freed = not choices.undecided.any()
+        elif player in ("max", "min"):
+            freed = True
+        else:
+            raise ModelError(f"the player is {player!r}; choose 'max' or 'min'")
+        others = game.is_max != (player == "max")
+        choices.require(others, "against= must hold all of one player's states")
+        holding = hold(choices.only(others) if freed else choices)
+        return cls(game, player, holding, start_weights(game, start))
+
+    @property
+    def sign(self) -> float:
+        """1 if the player maximises, and otherwise -1."""
+        return 1.0 if self.player == "max" else -1.0
+
+    @property
+    def own(self) -> Bools:
+        """Whether the player moves in each state."""
+        return (self.game.is_max == (self.player == "max")) & ~self.game.arena.is_terminal
+
+    @cached_property
+    def lowered(self) -> Lowered:
+        """The MDP as solvers see it."""
+        return lower(self.holding.game)
+
+    @cached_property
+    def spread(self) -> Any:
+        """The sparse matrix that turns the columns' occupancy into that of the game's actions."""
+        from scipy.sparse import csr_array, vstack
+
+        stop = csr_array((1, len(self.game.reward)))
+        return vstack([self._blend, stop], format="csr")[self.lowered.source].T
+
+    @cached_property
+    def _blend(self) -> Any:
+        return self.holding.blend()
+
+    def best(self, gain: Floats, start: Solution | None = None, tol: float = 1e-9) -> Solution:
+        """Solve the MDP in which the player wants the most of `gain`, given for each action."""
+        game = paying(self.holding.game, self.sign * (self._blend @ gain))
+        return solve(game, start=start, tol=tol)
+
+    def occupancy(self, choice: Ints) -> Floats:
+        """Return the occupancy of the game's actions, given a strategy of the MDP."""
+        lowered = self.lowered
+        columns = pure_occupancy(lowered.problem, lowered.problem_choice(choice), self.start)
+        occupancy: Floats = self.spread @ columns
+        return occupancy
+
+    def strategy(self, choice: Ints) -> Strategy:
+        """Return the player's part of a strategy of the MDP, in the game's names."""
+        return Strategy(self.game.arena, self.holding.original_choice(choice)).of(self.player)
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class CounterstrategySolution(Tabular):
+    """The optimal solutions of both forms of a counterstrategy LP.
+
+    >>> import tbsg_lp as tb
+    >>> game = tb.Game.from_arrays([0, 2], [[1.0], [1.0]], [3, 4], [True], discount=0.5)
+    >>> tb.counterstrategy_lp(game)
+    Counterstrategy LP of max, objective 8
+    state  value  action  visits
+    0      8      1       2
+    """
+
+    player: str
+    objective: float
+    """The expected value where play starts."""
+    value: StateMap[float]
+    strategy: Strategy
+    """The player's best response."""
+    error_bound: float
+    """As in a Solution: proven, for `value` and `strategy`."""
+    _counterplay: Counterplay
+    _choice: Ints
+
+    @cached_property
+    def occupancy(self) -> ActionMap[float]:
+        """The expected discounted number of times that each (state, action) is taken.
+
+        Without a discount, the count ends where the graph alone settles the value.
+        """
+        return ActionMap(self.strategy.arena, self._counterplay.occupancy(self._choice))
+
+    def _table(self) -> tuple[str, Sequence[str], Iterable[Sequence[object]], int]:
+        arena = self.strategy.arena
+        visits = np.bincount(arena.state_of, self.occupancy.to_numpy(), len(arena.states))
+        rows = (
+            (state, self.value[state], self.strategy.get(state, ""), count)
+            for state, count in zip(arena.states, visits.tolist(), strict=True)
+        )
+        title = f"Counterstrategy LP of {self.player}, objective {cell(self.objective)}"
+        return title, ("state", "value", "action", "visits"), rows, len(arena.states)
+
+
+def counterstrategy_lp(
+    game: Game,
+    against: StrategyLike | None = None,
+    start: Start = None,
+    *,
+    player: str | None = None,
+    tol: float = 1e-9,
+    time_limit: float | None = None,
+    cold: bool = False,
+) -> CounterstrategySolution:
+    """Solve one player's LP against a fixed opponent with HiGHS, and refine it on the game.
+
+    `against` holds all of the opponent's states; if it covers both players, name the `player`.
+    `start`, a state or {state: probability}, defaults to the game's initial state, or else to all
+    states alike. Values and strategy are optimal in every state, visited or not.
+
+    >>> import tbsg_lp as tb
+    >>> rows = [("a", "go", "b", 1, 0), ("a", "stay", "a", 1, 1),
+    ...         ("b", "give", "a", 1, 9), ("b", "keep", "b", 1, 0)]
+    >>> game = tb.Game.from_transitions(rows, {"a": "max", "b": "min"}, discount=0.5)
+    >>> lp = tb.counterstrategy_lp(game, against={"b": "give"}, start="a")
+    >>> lp.strategy, round(lp.objective, 6), round(lp.occupancy["a", "go"], 6)
+    ({'a': 'go'}, 6.0, 1.333333)
+    """
+    counterplay = Counterplay.of(game, against, start, player)
+    solution = counterplay.holding.solve(tol, time_limit, method="lp", cold=cold)
+    values, choice = solution.value.to_numpy(), solution.strategy.choice
+    starts = counterplay.start > 0
+    return CounterstrategySolution(
+        counterplay.player,
+        float(counterplay.start[starts] @ values[starts]),
+        StateMap(game.arena, values),
+        counterplay.strategy(choice),
+        solution.error_bound,
+        counterplay,
+        choice,
+    )

@@ -1,0 +1,49 @@
+"""What one deviation from a strategy pair gains, for sensitivity analysis and reward design."""
+
+from fractions import Fraction
+from typing import NamedTuple
+
+import numpy as np
+
+from tbsg_lp.analysis.choices import Choices
+from tbsg_lp.analysis.holding import hold
+from tbsg_lp.analysis.inputs import paying
+from tbsg_lp.analysis.precise import close_values, exact_q
+from tbsg_lp.analysis.regrets import FINE, owner_sign, worth
+from tbsg_lp.arrays import EPSILON, Floats, Ints
+from tbsg_lp.core.game import Game
+
+
+class Deviations(NamedTuple):
+    """A pair's values, and what each action gains its owner over the pair's, within `error`."""
+
+    values: Floats
+    gain: Floats
+    error: Floats
+
+
+def deviations(game: Game, choice: Ints) -> Deviations:
+    """Evaluate a pure strategy pair of a discounted game in doubles."""
+    holding = hold(Choices.pure(game, choice))
+    solution = holding.in_original(holding.solve(FINE))
+    (q, error), chosen = worth(solution), choice[game.arena.state_of]
+    error = np.where(chosen == np.arange(len(q)), 0.0, error + error[chosen])
+    return Deviations(solution.value.to_numpy(), q - q[chosen], error)
+
+
+def close_deviations(game: Game, choice: Ints, bonus: Fraction = Fraction()) -> Deviations:
+    """Evaluate it beyond doubles, so that a tie gains exactly 0. Each deviation earns `bonus`."""
+    values, error, _ = close_values(hold(Choices.pure(game, choice)))
+    state_of = game.arena.state_of
+    rivals = np.flatnonzero(choice[state_of] != np.arange(len(state_of)))
+    signs = owner_sign(game.arena)[rivals].astype(int).tolist()
+    terms = zip(exact_q(game, values, rivals), state_of[rivals].tolist(), signs, strict=True)
+    gain = np.zeros(len(state_of))
+    gain[rivals] = [sign * (q - values[state]) + bonus for q, state, sign in terms]
+    gain[np.abs(gain) <= 2 * float(error)] = 0
+    return Deviations(np.array(values, float), gain, EPSILON * np.abs(gain))
+
+
+def paying_only(game: Game, action: int) -> Game:
+    """Return the game in which only this action pays, 1. Its values are slopes in that reward."""
+    return paying(game, (np.arange(len(game.reward)) == action).astype(float))

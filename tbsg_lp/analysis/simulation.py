@@ -1,0 +1,198 @@
+"""Seeded play."""
+
+import math
+from bisect import bisect_right
+from collections.abc import Hashable, Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from functools import cache
+from itertools import accumulate, chain, repeat
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from tbsg_lp.analysis.choices import Choices, StrategyLike, has_choice, read_choices
+from tbsg_lp.analysis.inputs import Start, start_weights, whole_number
+from tbsg_lp.arrays import Bools, Floats, Ints, group_of, offsets
+from tbsg_lp.core.game import Game
+from tbsg_lp.core.objectives import Discounted, FiniteHorizon, Reachability, Safety
+from tbsg_lp.core.text import Tabular, cell
+from tbsg_lp.errors import ModelError
+
+DEFAULT_STEPS = 100_000
+_NEGLIGIBLE = 1e-9  # The weight of a step at which discounted play is over.
+_DRAWS = 512
+
+
+class Step(NamedTuple):
+    """One move. The reward is the action's expected reward."""
+
+    state: Hashable
+    action: Hashable
+    reward: float
+    next_state: Hashable
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Simulation(Tabular):
+    """Plays of a game, and what each paid.
+
+    >>> import tbsg_lp as tb
+    >>> game = tb.Game.from_arrays([0, 2], [[1.0], [1.0]], [3, 4], [True], discount=0.5)
+    >>> plays = tb.simulate(game, {0: 1}, start=0, steps=2, episodes=3, rng=0)
+    >>> plays.mean, plays.path(2)[0]
+    (6.0, Step(state=0, action=1, reward=4.0, next_state=0))
+    """
+
+    game: Game
+    payoffs: Floats
+    """Each episode's objective; for one that is not `finished`, what it had earned so far."""
+    finished: Bools
+    """Whether each episode ran until nothing more was at stake, and was not just cut off."""
+    _pointers: Ints
+    _actions: Ints
+    _successors: Ints
+
+    @property
+    def mean(self) -> float:
+        """The mean payoff."""
+        return float(self.payoffs.mean())
+
+    @property
+    def standard_error(self) -> float:
+        """The estimated standard deviation of `mean`; infinite after a single episode."""
+        count = len(self.payoffs)
+        return float(self.payoffs.std(ddof=1)) / math.sqrt(count) if count > 1 else math.inf
+
+    def path(self, episode: int = 0) -> list[Step]:
+        """Return the moves of an episode, counted from 0."""
+        if not 0 <= episode < len(self.payoffs):
+            raise ModelError(f"there is no episode {episode} among {len(self.payoffs)}")
+        return list(map(self._step, range(*self._pointers[episode : episode + 2])))
+
+    def to_pandas(self) -> Any:
+        """Return a DataFrame with a row for each move."""
+        import pandas as pd
+
+        _, header, rows, _ = self._table()
+        return pd.DataFrame(list(rows), columns=header)
+
+    def _step(self, move: int) -> Step:
+        game, action = self.game, int(self._actions[move])
+        state, name = game.arena.pair(action)
+        return Step(state, name, game.reward.item(action), game.states[self._successors[move]])
+
+    def _table(self) -> tuple[str, Sequence[str], Iterable[Sequence[object]], int]:
+        count, cut = len(self.payoffs), int(np.count_nonzero(~self.finished))
+        spread = f" (standard error {self.standard_error:.2g})" if count > 1 else ""
+        title = f"{count:,} episodes, {cut:,} cut off, mean payoff {cell(self.mean)}{spread}"
+        rows = (
+            (episode, move - int(self._pointers[episode]), *self._step(move))
+            for move, episode in enumerate(map(int, group_of(self._pointers)))
+        )
+        return title, ("episode", "step", *Step._fields), rows, len(self._actions)
+
+
+def simulate(
+    game: Game,
+    strategy: StrategyLike,
+    against: StrategyLike | None = None,
+    *,
+    start: Start = None,
+    steps: int | None = None,
+    episodes: int = 1,
+    rng: int | np.random.Generator | None = None,
+) -> Simulation:
+    """Play a strategy pair, given as for `evaluate`, from a state or {state: probability}.
+
+    An episode ends in a target or a terminal state, at the horizon, or after `steps` moves. By
+    default that is where the discount has shrunk rewards to 1e-9, but at most 100,000.
+
+    >>> import tbsg_lp as tb
+    >>> rows = [("flip", "toss", "flip", 0.5, 1), ("flip", "toss", "heads", 0.5, 1)]
+    >>> players = {"flip": "max", "heads": "terminal"}
+    >>> game = tb.Game.from_transitions(rows, players, objective=tb.TotalReward())
+    >>> round(tb.simulate(game, {}, start="flip", episodes=10_000, rng=0).mean)
+    2
+    """
+    choices = read_choices(game, strategy, against)
+    choices.require(has_choice(game), "add them, such as from best_response")
+    whole_number(episodes, "episodes", least=1)
+    enough = _steps_at_stake(game)
+    if steps is None:
+        limit = enough if isinstance(game.objective, FiniteHorizon) else min(enough, DEFAULT_STEPS)
+    else:
+        limit = whole_number(steps, "steps", least=0)
+        limit = min(limit, enough) if isinstance(game.objective, FiniteHorizon) else limit
+    try:
+        generator = np.random.default_rng(rng)
+    except (TypeError, ValueError):
+        raise ModelError(f"rng is {rng!r}; give a seed from 0, or a numpy Generator") from None
+    starts = generator.choice(len(game.states), episodes, p=start_weights(game, start))
+    over = game.is_target | game.arena.is_terminal
+    lengths, actions, successors = _play(choices, over, starts, int(limit), generator)
+
+    pointers, last = offsets(lengths), starts.copy()
+    last[lengths > 0] = successors[pointers[1:][lengths > 0] - 1]
+    finished = over[last] | (lengths >= enough)
+    objective = game.objective
+    if isinstance(objective, Reachability | Safety):
+        payoffs = (game.is_target[last] == isinstance(objective, Reachability)).astype(float)
+    else:
+        episode = group_of(pointers)
+        weight = game.discount ** (np.arange(len(actions)) - pointers[episode])
+        payoffs = np.bincount(episode, weight * game.reward[actions], episodes).astype(float)
+    if isinstance(objective, FiniteHorizon):
+        final = np.array([float(objective.final.get(game.states[s], 0)) for s in last.tolist()])
+        payoffs += finished * game.discount**objective.steps * final
+    return Simulation(game, payoffs, finished, pointers, actions, successors)
+
+
+def _steps_at_stake(game: Game) -> float:
+    objective = game.objective
+    if isinstance(objective, FiniteHorizon):
+        return objective.steps
+    if not isinstance(objective, Discounted):
+        return math.inf
+    leak = float(1 - objective.discount)
+    return 1 if leak == 1 else float(np.ceil(math.log(_NEGLIGIBLE) / math.log1p(-leak)))
+
+
+def _play(
+    choices: Choices, over: Bools, starts: Ints, limit: int, generator: np.random.Generator
+) -> tuple[Ints, Ints, Ints]:
+    """Return each episode's length, and each move's action and successor."""
+    arena, count = choices.game.arena, len(choices.game.reward)
+    table = np.where(choices.table < 0, arena.state_ptr[:-1], choices.table)
+    table[:, over] = -1
+    draws: Iterator[float] = chain.from_iterable(
+        generator.random(size).tolist() for size in repeat(_DRAWS)
+    )
+
+    @cache
+    def urn(entry: int) -> tuple[list[float], list[int]]:
+        """Return the thresholds and outcomes of an action's successor, or a lottery's action."""
+        pointers, shares, outcomes = arena.indptr, arena.probability, arena.indices
+        if entry >= count:
+            pointers, shares, outcomes = choices.pointers, choices.shares, choices.actions
+            entry -= count
+        first, end = pointers[entry : entry + 2]
+        return list(accumulate(shares[first : end - 1].tolist())), outcomes[first:end].tolist()
+
+    lengths: list[int] = []
+    actions: list[int] = []
+    successors: list[int] = []
+    entry_at, varies = table.item, len(table) > 1
+    for state in starts.tolist():
+        before = len(actions)
+        for step in range(limit):
+            if (action := entry_at(step if varies else 0, state)) < 0:
+                break
+            if action >= count:
+                thresholds, outcomes = urn(action)
+                action = outcomes[bisect_right(thresholds, next(draws))]
+            thresholds, outcomes = urn(action)
+            state = outcomes[bisect_right(thresholds, next(draws))]
+            actions.append(action)
+            successors.append(state)
+        lengths.append(len(actions) - before)
+    return np.array(lengths), np.array(actions, np.int32), np.array(successors, np.int32)
