@@ -35,6 +35,12 @@ def number(pair: Ratio) -> Exact:
     return Fraction(*pair) if pair[1] else pair[0] * math.inf
 
 
+def reduced(pair: Ratio) -> Ratio:
+    """Return a pair in lowest terms."""
+    shared = math.gcd(*pair)
+    return pair[0] // shared, pair[1] // shared
+
+
 def difference(x: Ratio, y: Ratio) -> int:
     """Return an integer with the sign of x - y, taking an infinity to equal itself."""
     if not x[1] or not y[1]:
@@ -187,9 +193,8 @@ class Bellman:
                 top, bottom = top * self.discount[0], bottom * self.discount[1]
             if not exact:  # Round against the side.
                 unit = 1 << max(HORIZON_BITS + bottom.bit_length() - top.bit_length(), 0)
-                top, bottom = side * (side * top * unit // bottom), unit
-            shared = math.gcd(top, bottom)
-            secured.append((top // shared, bottom // shared))
+                top, bottom = reduced((side * (side * top * unit // bottom), unit))
+            secured.append((top, bottom))
         return secured
 
     def refute(self, side: int, state: int, bound: Ratio, cause: str, worth: Ratio) -> NoReturn:

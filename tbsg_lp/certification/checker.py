@@ -13,6 +13,7 @@ from tbsg_lp.certification.bellman import (
     Ratio,
     Staying,
     difference,
+    reduced,
     weighted_sum,
 )
 from tbsg_lp.certification.claims import Reader
@@ -21,6 +22,8 @@ from tbsg_lp.core.digest import game_digest
 from tbsg_lp.core.game import Game
 from tbsg_lp.core.objectives import Discounted, FiniteHorizon
 from tbsg_lp.errors import CertificateError, ModelError
+
+_STEPS_UNREDUCED = 64  # Reducing long fractions costs many times a step.
 
 
 def verify(game: Game, certificate: Certificate) -> None:
@@ -120,9 +123,11 @@ def _check_horizon(
             bellman.fail(state, f"{bellman.name(first[state])} is not the one in .schedule[0]")
         low = bellman.step_back(1, low, play, certificate.exact)
         high = bellman.step_back(-1, high, play, certificate.exact)
-        if certificate.exact and low != high:
-            state = next(s for s in range(len(low)) if low[s] != high[s])
-            bellman.fail(state, f"{bellman.name(play[state])} is not optimal at step {step}")
+        if certificate.exact:
+            for state, action in enumerate(play):
+                if difference(low[state], high[state]):
+                    bellman.fail(state, f"{bellman.name(action)} is not optimal at step {step}")
+            low = high = low if step % _STEPS_UNREDUCED else list(map(reduced, low))
     for side, bounds, secured in ((1, claimed[0], low), (-1, claimed[1], high)):
         for state, (bound, worth) in enumerate(zip(bounds, secured, strict=True)):
             if side * difference(worth, bound) < 0:
