@@ -60,7 +60,7 @@ def from_gymnasium(
         rows.append((state, action, successor, probability, reward))
     labels = {"terminated": [state for state in players if players[state] == "terminal"]}
     if starts is not None:
-        labels["start"] = starts
+        labels["start"] = list(starts)
     initial = starts[0] if starts and len(starts) == 1 else None
     return Game.from_transitions(rows, players, objective=goal, initial=initial, labels=labels)
 
