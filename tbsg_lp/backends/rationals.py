@@ -50,6 +50,11 @@ def cost(bits: float) -> float:
     return 1e-6 * (1 + bits / 300 + math.pow(bits / 450, 1.55))
 
 
+def least_cost(size: int, bits: float) -> float:
+    """Estimate the least that a block costs, if its numbers may grow to this length."""
+    return size * cost(bits / _LUCK)
+
+
 def length(number: Rational) -> int:
     """Return the bits of the numerator or denominator, whichever is longer, if within the cap."""
     bits: int = number.height_bits()
@@ -166,7 +171,7 @@ def _solve_block(
     # The product of the diagonal bounds the determinant.
     own_bits = sum(math.log2(row[i]) for i, row in enumerate(rows))
     bits = own_bits + max(map(length, sides))
-    budget.spend(0, size * cost(bits / _LUCK))
+    budget.spend(0, least_cost(size, bits))
     # Both dense methods pass over the matrix once for every few bits of the answer.
     lifted = 5e-11 * size**2 * bits + size * cost(bits)
     modular = 2e-10 * size**2 * bits * (1 + own_bits / size / 60) + size * cost(bits)

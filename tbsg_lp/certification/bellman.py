@@ -55,9 +55,9 @@ def weighted_sum(terms: Iterable[tuple[int, Ratio]], bottom: int = 1) -> Ratio:
     for weight, (numerator, denominator) in terms:
         scale, rest = divmod(bottom, denominator)
         if rest:
-            missing = denominator // math.gcd(denominator, rest)
+            shared = math.gcd(denominator, rest)
+            scale, missing = bottom // shared, denominator // shared
             top, bottom = top * missing, bottom * missing
-            scale = bottom // denominator
         top += weight * scale * numerator
     return top, bottom
 

@@ -1,5 +1,6 @@
 """Strategy iteration and backward induction in exact arithmetic."""
 
+import math
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from fractions import Fraction
 from functools import cache
@@ -7,7 +8,7 @@ from itertools import pairwise
 
 import numpy as np
 
-from tbsg_lp.arrays import Floats, Ints
+from tbsg_lp.arrays import Floats, Ints, members
 from tbsg_lp.backends import rationals
 from tbsg_lp.backends.rationals import Budget, Matrix, Rational, cost, length
 from tbsg_lp.backends.rationals import TooLargeError as TooLargeError
@@ -15,6 +16,7 @@ from tbsg_lp.core.arena import Arena
 from tbsg_lp.core.game import Game
 from tbsg_lp.core.objectives import FiniteHorizon
 from tbsg_lp.errors import SolverError
+from tbsg_lp.solving.graph import strong_components
 from tbsg_lp.solving.problem import Problem
 
 MAX_WORK = 200.0
@@ -27,7 +29,6 @@ class Equations:
     """The Bellman equations of a problem or an arena, on lists of exact numbers."""
 
     def __init__(self, source: Problem | Arena, discount: Fraction, budget: Budget) -> None:
-        budget.spend(0, _pass_cost(len(source.reward), len(source.indices), 0))
         self.budget = budget
         self.state_ptr: list[int] = source.state_ptr.tolist()
         self.indptr: list[int] = source.indptr.tolist()
@@ -102,7 +103,10 @@ def exact_solution(
     Without a discount, the leader's part of `choice` must be sound. `check` is called often, and
     may raise. Raises TooLargeError as soon as more than `work` estimated seconds seem needed.
     """
-    equations = Equations(problem, problem.exact_discount, Budget(work, check))
+    budget = Budget(work, check)
+    budget.spend(0, _pass_cost(len(problem.reward), len(problem.indices), 0))
+    budget.spend(0, _largest_block_cost(problem, choice))
+    equations = Equations(problem, problem.exact_discount, budget)
     chosen: list[int] = choice.tolist()
     x = [rationals.rational(0)] * problem.size
     order, borders = (array.tolist() for array in problem.graph.components)
@@ -115,8 +119,18 @@ def exact_solution(
             _iterate(problem, equations, order[first:end], chosen, x)
         # Values seldom get shorter on the way back from the game's end.
         actions_left = (1 - end / len(x)) * len(problem.reward)
-        equations.budget.spend(0, actions_left * cost(length(x[state])))
+        budget.spend(0, actions_left * cost(length(x[state])))
     return _fractions(x), np.array(chosen, np.int32)
+
+
+def _largest_block_cost(problem: Problem, choice: Ints) -> float:
+    """Foresee what the first evaluation would find out only after reading the whole game."""
+    transitions, pointers = members(problem.indptr, choice)
+    order, borders = strong_components(pointers, problem.indices[transitions])
+    largest = int(np.argmax(np.diff(borders)))
+    actions = choice[order[borders[largest] : borders[largest + 1]]].tolist()
+    totals, unit = problem.exact.totals, problem.exact_discount.denominator
+    return rationals.least_cost(len(actions), sum(math.log2(totals[a] * unit) for a in actions))
 
 
 def _iterate(
