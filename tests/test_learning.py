@@ -212,6 +212,17 @@ def test_samples_survive_a_failure(failure, kind, tmp_path):
     assert fit.total_samples == len(calls) - 1 == len(set(calls)) - 1
 
 
+def test_a_long_round_is_saved_on_the_way(tmp_path, monkeypatch):
+    monkeypatch.setattr("tbsg_lp.learning.simulator._SNAPSHOT_SECONDS", 0)
+    path, saved = tmp_path / "run.json", []
+
+    def look(_):
+        saved.append(EmpiricalModel.load(path).total_samples)
+
+    tb.learn(noisy_simulator(), samples_per_pair=2, checkpoint=path, progress=look)
+    assert saved == list(range(8))
+
+
 def test_a_checkpoint_never_replaces_another_file(tmp_path):
     tb.write(GAME, path := tmp_path / "game.json")
     before = path.read_bytes()

@@ -19,11 +19,9 @@ def _entropy_limit(share: float, divergence: float, ceiling: float) -> float:
     rest = 1.0 - share
     if ceiling <= share or (ceiling - share) ** 2 <= divergence * ceiling * (1.0 - ceiling):
         return ceiling
-    limit = min(
-        ceiling,
-        share + math.sqrt(2.0 * share * divergence) + 2.0 * divergence,
-        1.0 - rest * math.exp((share * math.log(share) - divergence) / rest),
-    )
+    limit = min(ceiling, share + math.sqrt(2.0 * share * rest * divergence) + 2.0 * divergence)
+    if limit - share > 0.5 * rest:
+        limit = min(limit, 1.0 - rest * math.exp((share * math.log(share) - divergence) / rest))
     for _ in range(_NEWTON_STEPS):
         gap = limit - share
         if not 0.0 < gap < rest:
@@ -33,7 +31,7 @@ def _entropy_limit(share: float, divergence: float, ceiling: float) -> float:
         if not step > 0.0:
             break
         limit -= step
-        if step <= 1e-8 * min(gap, 1.0 - limit):
+        if step <= 1e-7 * min(gap, 1.0 - limit):
             break
     return limit
 

@@ -43,4 +43,4 @@ def opening_counts(counts: Ints, budget: float) -> Ints:
     for level in range(int(GRID[0]), 0, -1):
         if np.maximum(level - counts, 0).sum() <= budget:
             return np.maximum(counts, level)
-    return counts + (counts == 0) * (np.cumsum(counts == 0) <= budget)
+    return np.where(np.cumsum(counts == 0) <= budget, np.maximum(counts, 1), counts)

@@ -33,7 +33,7 @@ def plan(game: Game, method: str | Planner) -> tuple[Floats, Ints]:
     if not isinstance(strategy, Mapping):
         raise ModelError("the planner must return a Solution, or a mapping from states to actions")
     choice = choice_of(game.arena, strategy)
-    for state in np.flatnonzero((choice < 0) & ~game.arena.is_terminal):
+    for state in np.flatnonzero((choice < 0) & ~game.arena.is_terminal).tolist():
         raise ModelError(f"the planner chose no action in state {game.states[state]!r}")
     return evaluate(game, strategy).value.to_numpy(), choice
 
@@ -98,5 +98,5 @@ def _occupancy(game: Game, choice: Ints, start: Floats) -> Floats:
     shares, visits, present = game.discount * arena.probability[rows], np.zeros(len(start)), start
     for _ in range(min(_OCCUPANCY_STEPS, round(2 * steps))):
         visits += present
-        present = np.bincount(target, shares * present[source], len(start))
+        present = np.bincount(target, shares * present[source], len(start)).astype(np.float64)
     return visits + steps * present

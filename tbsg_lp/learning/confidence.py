@@ -40,12 +40,12 @@ def count_shares(counts: Ints, enough: float | None = None) -> Floats:
     position = np.searchsorted(GRID, counts).clip(max=len(GRID) - 1)
     on_grid = GRID[position] == counts
     if enough is None:
-        return on_grid / (2 * len(GRID)) + 1 / (2 * n * (n + 1))
+        return np.asarray(on_grid / (2 * len(GRID)) + 1 / (2 * n * (n + 1)))
     # Counts from a fourth of `enough` down to a 64th are the likeliest.
     octaves = np.abs(np.log2(GRID / enough) + 4)
     likely = 1 / (1 + (octaves / 2.5) ** 4)
     grid = _LIKELY_COUNTS * likely / likely.sum() + _OTHER_GRID_COUNTS / len(GRID)
-    return on_grid * grid[position] + _ANY_COUNT / (n * (n + 1))
+    return np.asarray(on_grid * grid[position] + _ANY_COUNT / (n * (n + 1)))
 
 
 def checked_confidence(confidence: Confidence) -> Confidence:
@@ -150,7 +150,7 @@ def _transition_sets(model: EmpiricalModel, surprise: Floats, confidence: Confid
     samples, listed = model.tally.sizes.astype(np.float64), np.diff(indptr)
     n, sampled = np.maximum(samples, 1), samples > 0
     free = Ambiguity.around(indptr, indices, counts / n[group_of(indptr)])
-    sets = replace(free, unlisted=1.0 - outline.has_support)
+    sets = replace(free, unlisted=np.where(outline.has_support, 0.0, 1.0))
     possible = np.where(outline.has_support, listed, len(outline.arena.states)).astype(np.float64)
     if outline.open_states and confidence in ("l1", "subset"):
         raise ModelError(f"confidence={confidence!r} needs every state declared, in players")
@@ -179,10 +179,10 @@ def _box(
     limit matters; for the lower one, P(Bin(n, p) >= k) / p <= n / k * P(Bin(n - 1, p) >= k - 1).
     """
     action = group_of(indptr)
-    n, declared = model.tally.sizes[action] * 1.0, model.outline.has_support[action]
+    n, declared = model.tally.sizes[action], model.outline.has_support[action]
     parts = np.where(declared, np.diff(indptr)[action], n / np.maximum(counts, 1))
     level = surprise[action] + np.log(2 * parts)
-    return 1 - upper_limits(n - counts, n - ~declared, level), upper_limits(counts * 1.0, n, level)
+    return 1 - upper_limits(n - counts, n - ~declared, level), upper_limits(counts, n, level)
 
 
 def _unseen_mass(

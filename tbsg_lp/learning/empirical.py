@@ -54,8 +54,8 @@ class EmpiricalModel:
     def empty(cls, outline: Outline) -> Self:
         """Return the model without any sample."""
         actions, none = len(outline.has_support), np.zeros(0, np.int64)
-        groups = np.arange(actions), np.zeros(actions, np.int64), *np.zeros((2, actions))
-        return cls(outline, Tally(none, none, *groups))
+        sizes, zeros = np.zeros(actions, np.int64), np.zeros(actions)
+        return cls(outline, Tally(none, none, np.arange(actions), sizes, zeros, zeros))
 
     def plus(self, tallies: Sequence[Tally], seeds: frozenset[int] = frozenset()) -> Self:
         """Return the model with these samples too, which must agree with the outline."""

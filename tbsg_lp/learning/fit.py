@@ -167,4 +167,4 @@ def _separated(arena: Arena, choice: Ints, low: Floats, high: Floats) -> Bools:
     chosen = choice[owner]
     beaten = np.where(arena.is_max[owner], high < low[chosen], low > high[chosen])
     rivals = np.bincount(owner, ~beaten & (np.arange(len(owner)) != chosen), len(choice))
-    return (rivals == 0) & ~arena.is_terminal
+    return np.asarray((rivals == 0) & ~arena.is_terminal)

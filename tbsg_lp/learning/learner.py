@@ -3,7 +3,7 @@
 import math
 import os
 from concurrent.futures import Executor
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -77,7 +77,7 @@ def learn(
 
     `method` is one of `solve`'s, or a function from a game to its solution or strategy.
     `perturbation` first adds noise of that size to the rewards. `resume` is a model to continue
-    from; `checkpoint` is a file that is resumed if it exists, and saved after every round.
+    from; `checkpoint` is a file that is resumed if it exists, and saved every round and minute.
     If sampling fails or is interrupted, the exception's `model` holds the samples so far.
 
     >>> import tbsg_lp as tb
@@ -179,7 +179,7 @@ class _Run:
     checkpoint: str | os.PathLike[str] | None
     reporter: Reporter
     model: EmpiricalModel
-    note: str = field(default="", init=False)
+    note: str = ""
 
     def keep(self, model: EmpiricalModel) -> None:
         self.model = model
@@ -191,7 +191,7 @@ class _Run:
             self.reporter.update(done, self.note)
 
         order, seed = counts - self.model.tally.sizes, self.judge.seed
-        self.keep(self.simulator.extend(self.model, order, seed, self.executor, report))
+        self.keep(self.simulator.extend(self.model, order, seed, self.executor, report, self.keep))
 
     def refine(self, epsilon: float, limit: float, adaptive: bool) -> Fit:
         enough = min(sample_size(self.simulator, epsilon, self.judge.delta), MAX_SAMPLES)

@@ -12,7 +12,6 @@ from tbsg_lp.arrays import Ints
 from tbsg_lp.core.arena import Arena
 from tbsg_lp.core.numbers import Number
 from tbsg_lp.core.objectives import Discounted
-from tbsg_lp.core.rows import player_name
 from tbsg_lp.errors import ModelError
 from tbsg_lp.formats.files import reading
 from tbsg_lp.learning.assessment import Planner
@@ -165,34 +164,40 @@ def _outline(
     listed = list(actions) if isinstance(actions, Mapping) else []
     meant = _meaning(records, [*owners, *ends, *listed])
     states = list(map(meant, records.state.names))
-    if open_states:
-        movers = _column_owners(records) if players is None else [players] * len(states)
-        others = [*map(meant, records.successor.names), *listed]
-        owners = dict(zip(states, movers, strict=True))
-        # Any action of a state with an unknown owner must be left open, to either player.
-        ownerless = {state for state in others if players is None and state not in owners}
-        owners |= {state: players or "max" for state in others if state not in owners}
-        owners = owners_of(owners)
-    owners |= ends
-    if players is not None and records.player is not None:
-        for code, seen in enumerate(_column_owners(records)):
-            if (said := owners.get(states[code], "terminal")) not in (seen, "terminal"):
-                where = records.where(int(np.argmax(records.state.codes == code)))
-                raise ModelError(f"{where}: the player is {seen!r}, but players says {said!r}")
+    others = [*map(meant, records.successor.names), *listed]
+    if isinstance(players, str):
+        owners = owners_of(dict.fromkeys([*states, *others], players))
+    if players is None or records.player is not None:
+        _add_column_owners(records, states, owners, players is None)
+    # Whoever owns these states, an action of which nothing is known covers all that they can do.
+    ownerless = {state: "max" for state in others if players is None and state not in owners}
+    owners |= ownerless | ends
 
     own = actions_of(owners, {} if actions is None else actions)
     meant_action = _meaning(records, (action for names in own.values() for action in names))
     names = list(map(meant_action, records.action.names))
     known = {state: dict.fromkeys(own.get(state, ())) for state in owners}
-    for state, action in zip(pairs.state, pairs.action, strict=True):
-        if owners.get(states[state], "terminal") != "terminal":
-            known[states[state]].setdefault(names[action])
+    for source, action in zip(pairs.state, pairs.action, strict=True):
+        if owners.get(states[source], "terminal") != "terminal":
+            known[states[source]].setdefault(names[action])
     for state, player in owners.items():
-        if player != "terminal" and (not known[state] or (open_states and state in ownerless)):
+        if player != "terminal" and (not known[state] or state in ownerless):
             known[state] = {UNKNOWN_ACTION: None}
     outline = Outline.declare(owners, known, discount, reward_range=reward_range)
     added = any(len(known[state]) != len(own.get(state, ())) for state in owners)
     return replace(outline, open_states=open_states, open_actions=open_states or added)
+
+
+def _add_column_owners(
+    records: Records, states: list[Hashable], owners: dict[Hashable, str], adding: bool
+) -> None:
+    """Take the owners from the log's player column, or else check them against it."""
+    for code, (state, seen) in enumerate(zip(states, _column_owners(records), strict=True)):
+        if adding:
+            owners[state] = seen
+        elif owners.get(state, seen) not in (seen, "terminal"):
+            where = records.where(int(np.argmax(records.state.codes == code)))
+            raise ModelError(f"{where}: the player is {seen!r}, but players says {owners[state]!r}")
 
 
 def _column_owners(records: Records) -> list[str]:
@@ -208,10 +213,10 @@ def _column_owners(records: Records) -> list[str]:
         if not isinstance(spelling, str) or spelling.strip().lower() not in ("max", "min"):
             where = records.where(int(np.argmax(codes == code)))
             raise ModelError(f"{where}: the player is {spelling!r}; write max or min")
-        is_max[code] = player_name(None, spelling) == "max"
+        is_max[code] = spelling.strip().lower() == "max"
     flags, last = is_max[codes], np.empty(len(names), bool)
     last[states] = flags
-    for row in np.flatnonzero(last[states] != flags):
+    for row in np.flatnonzero(last[states] != flags).tolist():
         raise ModelError(
             f"{records.where(row)}: both players move in state {names[states[row]]!r}; "
             "make the turn part of the state's name"
@@ -260,5 +265,7 @@ def _counted(records: Records, pairs: _Pairs, outline: Outline) -> EmpiricalMode
     if (wrong := forbidden_key(outline, keys)) is not None:
         row = int(np.argmax(pairs.codes * width + records.successor.codes == found[wrong]))
         raise ModelError(f"{records.where(row)}: {undeclared_successor(outline, keys[wrong])}")
-    _, *groups = pooled(len(actions), pairs.codes, None, reward, None)
-    return EmpiricalModel.empty(outline).plus([Tally(keys, counts, actions, *groups)])
+    _, sizes, means, scatters = pooled(len(actions), pairs.codes, None, reward, None)
+    return EmpiricalModel.empty(outline).plus(
+        [Tally(keys, counts, actions, sizes, means, scatters)]
+    )

@@ -234,7 +234,9 @@ def _range(game: Game, known: bool, reward_range: Range | None) -> tuple[float, 
         return float(reward.min()), float(reward.max())
     low, high = checked_range(reward_range)
     margin = game.arena.rounding * np.abs(reward)
-    for action in np.flatnonzero(known & ((reward + margin < low) | (reward - margin > high))):
+    for action in np.flatnonzero(
+        known & ((reward + margin < low) | (reward - margin > high))
+    ).tolist():
         raise ModelError(outside_range(game.arena.describe(action), reward[action], (low, high)))
     return low, high
 

@@ -1,5 +1,6 @@
 """A game that can only be sampled."""
 
+import time
 from collections.abc import Callable, Hashable, Mapping
 from concurrent.futures import Executor
 from functools import partial
@@ -17,6 +18,8 @@ from tbsg_lp.learning.outline import Actions, Outline, PerPair, Range
 from tbsg_lp.learning.samplers import FunctionSampler, GameSampler, Job, Sampler
 from tbsg_lp.learning.workers import run_jobs
 from tbsg_lp.progress import ProgressOption, Reporter
+
+_SNAPSHOT_SECONDS = 60.0
 
 
 class SamplingError(ModelError):
@@ -146,10 +149,14 @@ class Simulator:
         seed: int,
         executor: Executor | None,
         report: Callable[[int], object],
+        snapshot: Callable[[EmpiricalModel], object] | None = None,
     ) -> EmpiricalModel:
-        """Add `order[a]` samples of each action, reporting the total as it grows."""
+        """Add `order[a]` samples of each action, reporting the total as it grows.
+
+        During long work, `snapshot` is given the model so far about once a minute.
+        """
         tallies: list[Tally] = []
-        done = model.total_samples
+        done, seeds, last_snapshot = model.total_samples, frozenset([seed]), time.monotonic()
 
         def keep(result: Any) -> BaseException | None:
             tally, failure = self._sampler.tally(self.outline, result)
@@ -157,11 +164,14 @@ class Simulator:
             return failure
 
         def receive(result: Any) -> None:
-            nonlocal done
+            nonlocal done, last_snapshot
             if failure := keep(result):
                 raise failure
             done += sum(tallies[-1].sizes.tolist())
             report(done)
+            if snapshot and time.monotonic() - last_snapshot >= _SNAPSHOT_SECONDS:
+                snapshot(model.plus(tallies, seeds))
+                last_snapshot = time.monotonic()
 
         # The total so far is part of each stream's key, so resuming never repeats a sample.
         key = divmod(model.total_samples, 2**32)
@@ -171,9 +181,9 @@ class Simulator:
         )
         try:
             run_jobs(jobs, executor, receive, keep)
-            return model.plus(tallies, frozenset([seed]))
+            return model.plus(tallies, seeds)
         except (Exception, KeyboardInterrupt) as error:
-            raise stopped(error, model.plus(tallies, frozenset([seed]))) from error
+            raise stopped(error, model.plus(tallies, seeds)) from error
 
     def __repr__(self) -> str:
         return repr(self.outline).replace("Outline", "Simulator", 1)

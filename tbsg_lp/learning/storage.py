@@ -84,7 +84,7 @@ def _tally(outline: Outline, rows: Any, means: Any, scatters: Any) -> Tally:
     low, high = outline.reward_range
     paid = outline.arena.reward if outline.known_rewards else np.where(sizes > 0, means, low)
     margin = 1e-9 * max(-low, high)
-    for a in np.flatnonzero((paid < low - margin) | (paid > high + margin)):
+    for a in np.flatnonzero((paid < low - margin) | (paid > high + margin)).tolist():
         raise FormatError(outside_range(outline.arena.describe(a), paid[a], (low, high)))
     return Tally(keys, counts, np.arange(actions), sizes, means, scatters)
 

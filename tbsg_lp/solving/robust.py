@@ -7,9 +7,10 @@ they converge quickly; otherwise nature's reply is fixed and that ordinary game 
 
 import math
 from dataclasses import dataclass, replace
-from typing import NamedTuple, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
+from numpy.typing import NDArray
 
 from tbsg_lp.arrays import EPSILON, Floats, Ints, group_of
 from tbsg_lp.core.arena import Arena
@@ -18,6 +19,7 @@ from tbsg_lp.core.objectives import Discounted
 from tbsg_lp.errors import ModelError, SolverError
 from tbsg_lp.kernels.robust import binomial_limits, hopeful_sweep
 from tbsg_lp.kernels.threads import in_parallel, split
+from tbsg_lp.solving.driver import solve
 
 _TRIAL_SWEEPS = 8
 _SWEEPS_PER_SOLVE = 60  # About what building and solving an ordinary game costs.
@@ -87,7 +89,7 @@ class RobustValues(NamedTuple):
         return float((self.upper - self.lower).max()) * (1 + 2 * EPSILON)
 
 
-def upper_limits(counts: Floats, samples: Floats, surprise: Floats) -> Floats:
+def upper_limits(counts: Ints, samples: Ints, surprise: Floats) -> Floats:
     """Return for each count a limit that its probability exceeds with chance exp(-surprise)."""
     limits = np.empty(len(counts))
     binomial_limits(_own(counts), _own(samples), _own(surprise), _deviates(surprise), limits)
@@ -120,9 +122,9 @@ def robust_values(
     return RobustValues(0.0 - best.upper, 0.0 - best.lower, 0.0 - best.q, best.choice)
 
 
-def _own(array: Floats | Ints, dtype: type = np.float64) -> Floats:
+def _own(array: Floats | Ints, dtype: type = np.float64) -> NDArray[Any]:
     """Return a writable array of one type, so that each kernel is compiled only once."""
-    return np.require(array, dtype, "CW")
+    return np.require(array, dtype, ["C", "W"])
 
 
 def _deviates(surprise: Floats) -> Floats:
@@ -162,7 +164,7 @@ class _Sweeper:
         self._ranking = np.arange(size)
         self._ends = bool(arena.is_terminal.any())
         self._reply = np.empty(len(sets.indices)), np.zeros(actions, np.int32), np.zeros(actions)
-        self._outcome = (*np.empty((2, actions)), np.empty(size), np.empty(size, np.int32))
+        self._outcome = np.empty(actions), np.empty(actions), np.empty(size), self.fixed.copy()
 
     def sweep(self, values: Floats) -> float:
         """Sweep once from these values, and return the width of the bounds that this proves."""
@@ -192,8 +194,6 @@ class _Sweeper:
         """Return the values of the ordinary game in which nature keeps its last reply."""
         from scipy.sparse import csr_array
 
-        from tbsg_lp.solving.driver import solve
-
         arena, (mass, stranger, stranger_mass) = self.game.arena, self._reply
         actions = np.arange(len(self.reward))
         rows = np.concatenate([group_of(self.sets.indptr), actions])
@@ -216,7 +216,7 @@ class _Sweeper:
 
 def _converge(sweeper: _Sweeper, values: Floats, tol: float, atol: float) -> RobustValues:
     width = sweeper.sweep(values)
-    best, stalls = sweeper.bounds(), 0
+    best, stalls = sweeper.bounds(), 0.0
     while stalls < _PATIENCE:
         scale = float(np.abs(best.values).max())
         goal = max(tol * (scale - best.error), atol)
