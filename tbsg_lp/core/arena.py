@@ -139,7 +139,7 @@ class Arena:
             probability=self.probability[transitions],
             reward=self.reward[actions],
             action_names=tuple(names),
-            make_exact=partial(_exact_subset, self, actions, transitions),
+            make_exact=partial(exact_subset, self, actions, transitions),
         )
 
     def with_rewards(self, rewards: Numbers) -> Self:
@@ -176,7 +176,8 @@ def _fractions(ratios: Sequence[Ratio]) -> list[Fraction]:
     return list(map(table.__getitem__, ratios))
 
 
-def _exact_subset(arena: Arena, actions: Ints, transitions: Ints) -> ExactNumbers:
+def exact_subset(arena: Arena, actions: Ints, transitions: Ints) -> ExactNumbers:
+    """Return the exact numbers of these actions, whose transitions are listed."""
     weights, totals, rewards = arena.exact
     kept = actions.tolist()
     return ExactNumbers(

@@ -6,7 +6,7 @@ from functools import partial
 import numpy as np
 
 from tbsg_lp.arrays import group_of, members
-from tbsg_lp.core.arena import _exact_subset
+from tbsg_lp.core.arena import exact_subset
 from tbsg_lp.core.game import Game
 from tbsg_lp.generators.assembly import Seed
 
@@ -37,7 +37,7 @@ def shuffled(game: Game, rng: Seed = None) -> Game:
         is_max=arena.is_max[order],
         states=tuple(map(arena.states.__getitem__, order.tolist())),
         action_names=None if names is None else tuple(map(names.__getitem__, actions.tolist())),
-        make_exact=partial(_exact_subset, arena, actions, transitions),
+        make_exact=partial(exact_subset, arena, actions, transitions),
     )
     labels = {name: game.labels.mask(name)[order] for name in game.labels}
     return Game(moved, game.objective, game.initial, labels)

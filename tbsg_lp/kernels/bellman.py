@@ -7,14 +7,28 @@ import numpy as np
 from numpy import uint32 as unsigned
 
 from tbsg_lp.arrays import EPSILON, Bools, Floats, Ints
-from tbsg_lp.kernels.jit import kernel, summing_kernel
+from tbsg_lp.kernels.jit import either, inner, inner_sum, kernel, prefetch, tight_kernel
+
+Actions = tuple[Ints, Ints, Ints, Floats, Floats]
+"""A problem's state_ptr, indptr, indices, probability and reward."""
+Rows = tuple[Ints, Ints, Ints, Floats, Floats]
+"""Each state's chosen action: where its transitions start and end, those, and its reward."""
+Report = tuple[float, float, float, int, int]
+"""The least and greatest change, the greatest gain forgone, the switches, and a hash of actions."""
 
 UNDERFLOW = 1e-312
 """More than a sum of 2**31 products can lose to underflow."""
+_QUEUE = 1024
 _NOISE = 4 * EPSILON
+_AHEAD = 8
+_SLICE = 2**20  # States between two looks at the clock.
+_MOST_PASSES = 128
+# Tables, because a branch on each state's owner would be mispredicted half of the time.
+_SIGN = np.array([-1.0, 1.0])
+_BARRIER = np.array([0.0, np.inf])
 
 
-@summing_kernel
+@inner_sum
 def _dot(probability: Floats, first: int, values: Floats) -> float:
     total = 0.0
     for k in range(len(values)):
@@ -22,132 +36,289 @@ def _dot(probability: Floats, first: int, values: Floats) -> float:
     return total
 
 
-@kernel
-def _mean(action: int, indptr: Ints, indices: Ints, probability: Floats, values: Floats) -> float:
-    first, end = indptr[unsigned(action)], indptr[unsigned(action + 1)]
+@inner
+def _mean(first: int, end: int, indices: Ints, probability: Floats, values: Floats) -> float:
+    if end - first == 1:
+        return values[unsigned(indices[unsigned(first)])]
     if end - first == len(values):  # A full row is in order, so its indices need no reading.
         return _dot(probability, first, values)
     total = 0.0
-    k = np.int64(first)
-    while k < end:
-        total += probability[unsigned(k)] * values[unsigned(indices[unsigned(k)])]
-        k += 1
+    for k in range(unsigned(first), unsigned(end)):
+        total += probability[k] * values[unsigned(indices[k])]
     return total
 
 
-@kernel
+@inner
+def _load_soon(first: int, indices: Ints, probability: Floats) -> None:
+    prefetch(indices, first)
+    prefetch(indices, first + 7)
+    prefetch(probability, first)
+    prefetch(probability, first + 7)
+
+
+@tight_kernel
 def first_step(
     first: int, end: int, state_ptr: Ints, reward: Floats, is_max: Bools,
     values: Floats, choice: Ints,
 ) -> None:  # fmt: skip
     """Choose each state's best reward: a backup of zeros that reads no transition."""
     for s in range(unsigned(first), unsigned(end)):
-        sign = 2.0 * is_max[s] - 1.0
+        sign = _SIGN[unsigned(is_max[s])]
         best, best_action = -np.inf, 0
         for a in range(state_ptr[s], state_ptr[s + 1]):
             worth = sign * reward[unsigned(a)]
-            best_action = a if worth > best else best_action
+            best_action = either(worth > best, np.int64(a), best_action)
             best = max(best, worth)
         values[s], choice[s] = sign * best, best_action
 
 
-@kernel
-def backup(
-    first: int, end: int, state_ptr: Ints, indptr: Ints, indices: Ints, probability: Floats,
-    reward: Floats, is_max: Bools, discount: float, values: Floats, held: Bools, margin: float,
-    ceiling: Floats, fresh: bool, rise: float, fall: float, out: Floats, choice: Ints,
-) -> tuple[float, float, float, int, int]:  # fmt: skip
-    """Switch each state that is not `held` to its best action, if that gains over `margin`.
-
-    `out` gets the chosen actions' worth. Unless `ceiling` is empty, action a is worth at most
-    `ceiling[a] + rise` to Max, or `ceiling[a] + fall` to Min, who counts values negated. It is
-    skipped if that cannot beat the best so far. A `fresh` ceiling is filled from the rewards.
-
-    Returns the least and greatest change of a value, the greatest gain not taken, the number of
-    switches, and a hash of the strategy.
-    """
-    low, high, forgone, switches, signature = np.inf, -np.inf, 0.0, 0, 0
-    skipping = len(ceiling) > 0
+@tight_kernel
+def select(
+    first: int, end: int, actions: Actions, choice: Ints, selected: Ints,
+    starts: Ints, ends: Ints, rewards: Floats, own_indices: Ints, own_probability: Floats,
+) -> None:  # fmt: skip
+    """Bring rows up to date with `choice`. With room of their own, copy the transitions there."""
+    _, indptr, indices, probability, reward = actions
     for s in range(unsigned(first), unsigned(end)):
-        sign = 2.0 * is_max[s] - 1.0
-        action = best_action = np.int64(choice[s])
-        mean = _mean(action, indptr, indices, probability, values)
-        worth = best = sign * (reward[unsigned(action)] + discount * mean)
-        if skipping:
-            drift = rise if is_max[s] else fall
-            for a in range(state_ptr[s], state_ptr[s + 1]):
-                bound = sign * reward[unsigned(a)] if fresh else ceiling[unsigned(a)]
-                if bound + drift >= best and a != action:
-                    mean = _mean(a, indptr, indices, probability, values)
-                    rival = sign * (reward[unsigned(a)] + discount * mean)
-                    bound = rival - drift
-                    best_action = a if rival > best else best_action
-                    best = max(best, rival)
-                ceiling[unsigned(a)] = bound
-            ceiling[unsigned(action)] = worth - drift
+        if len(own_indices):
+            ahead = unsigned(min(s + _AHEAD, end - 1))
+            if choice[ahead] != selected[ahead]:
+                _load_soon(indptr[unsigned(choice[ahead])], indices, probability)
+        if choice[s] == selected[s]:
+            continue
+        action = selected[s] = choice[s]
+        start, stop = indptr[unsigned(action)], indptr[unsigned(action + 1)]
+        rewards[s] = reward[unsigned(action)]
+        if len(own_indices):
+            slot = np.int64(starts[s])
+            for k in range(unsigned(start), unsigned(stop)):
+                own_indices[unsigned(slot)] = indices[k]
+                own_probability[unsigned(slot)] = probability[k]
+                slot += 1
+            ends[s] = slot
         else:
-            for a in range(state_ptr[s], state_ptr[s + 1]):
-                mean = _mean(a, indptr, indices, probability, values)
-                rival = sign * (reward[unsigned(a)] + discount * mean)
-                best_action = a if rival > best else best_action
-                best = max(best, rival)
-        switch = (best - worth > margin + _NOISE * abs(best)) & ~held[s]
-        action, worth = (best_action, best) if switch else (action, worth)
-        choice[s], out[s] = action, sign * worth
-        change = sign * worth - values[s]
-        low, high, forgone = min(low, change), max(high, change), max(forgone, best - worth)
-        switches += switch
-        signature += (action * 2654435761) & 0xFFFFFFFF ^ action
-    return low, high, forgone, switches, signature
+            starts[s], ends[s] = start, stop
 
 
-@kernel
+@tight_kernel
+def longest_actions(state_ptr: Ints, indptr: Ints, lengths: Ints) -> None:
+    """Find the most transitions that an action of each state has."""
+    for s in range(len(lengths)):
+        longest = 0
+        for a in range(unsigned(state_ptr[s]), unsigned(state_ptr[s + 1])):
+            longest = max(longest, indptr[unsigned(a + 1)] - indptr[a])
+        lengths[s] = longest
+
+
+@tight_kernel
 def follow(
-    first: int, end: int, indptr: Ints, indices: Ints, probability: Floats, reward: Floats,
-    discount: float, choice: Ints, values: Floats, out: Floats,
-) -> tuple[float, float]:  # fmt: skip
+    first: int, end: int, rows: Rows, discount: float, values: Floats, out: Floats
+) -> tuple[float, float]:
     """Take one step with the chosen actions. Return the least and greatest change of a value."""
+    starts, ends, indices, probability, reward = rows
     low, high = np.inf, -np.inf
     for s in range(unsigned(first), unsigned(end)):
-        mean = _mean(choice[s], indptr, indices, probability, values)
-        out[s] = reward[s] + discount * mean
-        low, high = min(low, out[s] - values[s]), max(high, out[s] - values[s])
+        out[s] = worth = reward[s] + discount * _mean(
+            starts[s], ends[s], indices, probability, values
+        )
+        low, high = min(low, worth - values[s]), max(high, worth - values[s])
     return low, high
 
 
+@inner
+def _decide(
+    s: int, sign: float, worth: float, best: float, best_action: int, margin: float, held: Bools,
+    values: Floats, out: Floats, choice: Ints, report: Report,
+) -> Report:  # fmt: skip
+    """Switch a state to its best action if that is allowed and gains enough, and report it."""
+    low, high, forgone, switches, signature = report
+    switch = best - worth > margin + _NOISE * abs(best) + _BARRIER[unsigned(held[s])]
+    action, worth = either(switch, best_action, np.int64(choice[s])), either(switch, best, worth)
+    choice[s], out[s] = action, sign * worth
+    change = sign * worth - values[s]
+    return (
+        min(low, change), max(high, change), max(forgone, best - worth),
+        switches + switch, signature + (((action * 2654435761) ^ (action << 13)) & 0xFFFFFFFF),
+    )  # fmt: skip
+
+
+@tight_kernel
+def backup(
+    first: int, end: int, actions: Actions, is_max: Bools, discount: float, values: Floats,
+    held: Bools, margin: float, out: Floats, choice: Ints,
+    ceiling: Floats, drifts: Floats, deterministic: bool,
+) -> Report:  # fmt: skip
+    """Switch each state that is not `held` to its best action, if that gains over `margin`.
+
+    `out` gets the chosen actions' worth. In a `deterministic` problem, each has one successor.
+    A `ceiling` that is not empty is filled for `backup_skipping`.
+    """
+    state_ptr, indptr, indices, probability, reward = actions
+    report = np.inf, -np.inf, 0.0, 0, 0
+    for s in range(unsigned(first), unsigned(end)):
+        sign = _SIGN[unsigned(is_max[s])]
+        worth, best, best_action = 0.0, -np.inf, 0
+        for a in range(unsigned(state_ptr[s]), unsigned(state_ptr[s + 1])):
+            if deterministic:
+                prefetch(values, indices[unsigned(min(np.int64(a) + 4 * _AHEAD, len(indices) - 1))])
+                mean = values[unsigned(indices[a])]
+            else:
+                mean = _mean(indptr[a], indptr[unsigned(a + 1)], indices, probability, values)
+            rival = sign * (reward[a] + discount * mean)
+            if len(ceiling):
+                ceiling[a] = rival - drifts[unsigned(is_max[s])]
+            worth = either(a == choice[s], rival, worth)
+            best_action = either(rival > best, np.int64(a), best_action)
+            best = max(best, rival)
+        report = _decide(
+            s, sign, worth, best, best_action, margin, held, values, out, choice, report
+        )
+    return report
+
+
 @kernel
+def backup_skipping(
+    first: int, end: int, actions: Actions, is_max: Bools, discount: float, values: Floats,
+    held: Bools, margin: float, out: Floats, choice: Ints,
+    ceiling: Floats, drifts: Floats, rows: Rows, fresh: bool,
+) -> Report:  # fmt: skip
+    """Do as `backup`, but read only the actions that might beat the chosen ones, which are `rows`.
+
+    Action a is worth at most `ceiling[a] + drifts[1]` to Max, or `ceiling[a] + drifts[0]` to Min,
+    who counts values negated. A `fresh` ceiling is filled from the rewards.
+    """
+    state_ptr, indptr, indices, probability, reward = actions
+    follow(first, end, rows, discount, values, out)
+    report = np.inf, -np.inf, 0.0, 0, 0
+    queue, owner = np.empty(_QUEUE, np.int32), np.empty(_QUEUE, np.int32)
+    best, best_action = np.empty(_QUEUE), np.empty(_QUEUE, np.int32)
+    while first < end:
+        # Queue the rivals of some states, so that they can be loaded ahead of their use.
+        last, count = first, 0
+        while last < end and last - first < _QUEUE:
+            s = unsigned(last)
+            if count + state_ptr[s + 1] - state_ptr[s] > len(queue):
+                if last > first:
+                    break
+                queue = np.empty(state_ptr[s + 1] - state_ptr[s], np.int32)
+                owner = np.empty_like(queue)
+            sign, drift = _SIGN[unsigned(is_max[s])], drifts[unsigned(is_max[s])]
+            worth, action = sign * out[s], unsigned(choice[s])
+            best[unsigned(last - first)], best_action[unsigned(last - first)] = worth, action
+            start, stop, bar = unsigned(state_ptr[s]), unsigned(state_ptr[s + 1]), worth - drift
+            for a in range(start, stop):
+                bound = sign * reward[a] if fresh else ceiling[a]
+                if fresh:
+                    ceiling[a] = bound
+                queue[unsigned(count)], owner[unsigned(count)] = a, last
+                count += (bound >= bar) & (a != action)
+            ceiling[action] = bar
+            last += 1
+        for i in range(count):
+            ahead = unsigned(queue[min(i + _AHEAD, count - 1)])
+            _load_soon(indptr[ahead], indices, probability)
+            prefetch(indptr, queue[min(i + 2 * _AHEAD, count - 1)])
+            prefetch(reward, ahead)
+            rival, s, slot = unsigned(queue[i]), unsigned(owner[i]), unsigned(owner[i] - first)
+            mean = _mean(indptr[rival], indptr[unsigned(rival + 1)], indices, probability, values)
+            worth = _SIGN[unsigned(is_max[s])] * (reward[rival] + discount * mean)
+            ceiling[rival] = worth - drifts[unsigned(is_max[s])]
+            best_action[slot] = either(worth > best[slot], queue[i], best_action[slot])
+            best[slot] = max(best[slot], worth)
+        for s in range(unsigned(first), unsigned(last)):
+            sign, slot = _SIGN[unsigned(is_max[s])], unsigned(s - first)
+            report = _decide(
+                s, sign, sign * out[s], best[slot], np.int64(best_action[slot]),
+                margin, held, values, out, choice, report,
+            )  # fmt: skip
+        first = last
+    return report
+
+
+@tight_kernel
 def settle_in_order(
-    states: Ints, state_ptr: Ints, indptr: Ints, indices: Ints, probability: Floats,
-    reward: Floats, is_max: Bools, discount: float, leak: float, margin: float,
-    values: Floats, choice: Ints,
-) -> None:  # fmt: skip
-    """Solve each state's own equation in turn, in place. One pass solves an acyclic game."""
-    for state in states:
-        s = unsigned(state)
-        sign = 2.0 * is_max[s] - 1.0
+    states: Ints, first: int, end: int, actions: Actions, is_max: Bools, discount: float,
+    leak: float, margin: float, values: Floats, choice: Ints,
+) -> tuple[float, float]:  # fmt: skip
+    """Solve the equation of each of `states[first:end]` in turn, in place.
+
+    One pass solves an acyclic game. Returns the largest change and the largest value.
+    """
+    state_ptr, indptr, indices, probability, reward = actions
+    last, change, scale = len(states) - 1, 0.0, 0.0
+    for i in range(first, end):
+        prefetch(state_ptr, states[min(i + 3 * _AHEAD, last)])
+        later = state_ptr[unsigned(states[min(i + 2 * _AHEAD, last)])]
+        prefetch(indptr, later)
+        prefetch(reward, later)
+        soon = indptr[unsigned(state_ptr[unsigned(states[min(i + _AHEAD, last)])])]
+        _load_soon(soon, indices, probability)
+        _load_soon(soon + 15, indices, probability)
+        s = unsigned(states[i])
+        sign = _SIGN[unsigned(is_max[s])]
         best, best_worth, best_action = -np.inf, 0.0, np.int64(choice[s])
-        for a in range(state_ptr[s], state_ptr[s + 1]):
+        for a in range(unsigned(state_ptr[s]), unsigned(state_ptr[s + 1])):
             total = leaving = 0.0
             looping = False
-            for k in range(unsigned(indptr[unsigned(a)]), unsigned(indptr[unsigned(a + 1)])):
+            for k in range(unsigned(indptr[a]), unsigned(indptr[unsigned(a + 1)])):
                 successor = unsigned(indices[k])
                 if successor == s:
                     looping = True
                 else:
                     total += probability[k] * values[successor]
                     leaving += probability[k]
-            worth = sign * (reward[unsigned(a)] + discount * total)
+            worth = sign * (reward[a] + discount * total)
             if looping:
                 if leak + leaving == 0:  # Staying for ever is never best where values are finite.
                     continue
                 worth /= leak + discount * leaving
-            appeal = worth + (margin + _NOISE * abs(worth)) * (a == choice[s])
-            if appeal > best:
-                best, best_worth, best_action = appeal, worth, a
+            appeal = worth + either(a == choice[s], margin + _NOISE * abs(worth), 0.0)
+            best_worth = either(appeal > best, worth, best_worth)
+            best_action = either(appeal > best, np.int64(a), best_action)
+            best = max(best, appeal)
+        change, scale = max(change, abs(sign * best_worth - values[s])), max(scale, abs(best_worth))
         values[s], choice[s] = sign * best_worth, best_action
+    return change, scale
 
 
-@kernel
+@tight_kernel
+def settle_components(
+    component: int, order: Ints, borders: Ints, suitable: Bools, actions: Actions, is_max: Bools,
+    discount: float, leak: float, relative: float, absolute: float, values: Floats, choice: Ints,
+) -> tuple[int, bool]:  # fmt: skip
+    """Solve components from this one on, by passes in order, for a short while.
+
+    Returns the next component, and whether it is stubborn: not `suitable`, or too slow to settle.
+    """
+    work = 0
+    while component < len(suitable) and work < _SLICE:
+        first, after = np.int64(borders[component]), component + 1
+        if borders[after] - first == 1:
+            while after < min(len(suitable), component + _SLICE):
+                if borders[after + 1] - borders[after] > 1:
+                    break
+                after += 1
+        elif not suitable[component]:
+            return component, True
+        end, passes, earlier = np.int64(borders[after]), 0, np.inf
+        while True:
+            change, scale = settle_in_order(
+                order, first, end, actions, is_max, discount, leak, 0.0, values, choice
+            )
+            passes += 1
+            goal = max(relative * scale, absolute)
+            if end - first == after - component or change <= goal:
+                break
+            if passes & (passes - 1) == 0:  # At each power of two, compare with the last.
+                pace = np.log(earlier / change) / (passes / 2)
+                if passes >= 4 and not np.log(change / goal) < pace * (_MOST_PASSES - passes):
+                    return component, True
+                earlier = change
+        component, work = after, work + passes * (end - first)
+    return component, False
+
+
+@tight_kernel
 def extent(values: Floats, earlier: Floats) -> tuple[float, float, float, float]:
     """Return the least and greatest value, and the least and greatest change since `earlier`."""
     least, most, low, high = np.inf, -np.inf, np.inf, -np.inf
@@ -158,11 +329,10 @@ def extent(values: Floats, earlier: Floats) -> tuple[float, float, float, float]
     return least, most, low, high
 
 
-@kernel
+@tight_kernel
 def advantages(
-    first: int, end: int, state_ptr: Ints, indptr: Ints, indices: Ints, probability: Floats,
-    reward: Floats, discount: float, leak: float, rounding: float, coarse: Floats, fine: Floats,
-    advantage: Floats, slack: Floats,
+    first: int, end: int, actions: Actions, discount: float, leak: float, rounding: float,
+    coarse: Floats, fine: Floats, advantage: Floats, slack: Floats,
 ) -> None:  # fmt: skip
     """Find how much each action is worth above its state's value, `coarse + fine`.
 
@@ -170,6 +340,7 @@ def advantages(
     differences of values enter, so the slack is far below the values' own rounding error, and
     exactly 0 for a free move among equal values.
     """
+    state_ptr, indptr, indices, probability, reward = actions
     for s in range(unsigned(first), unsigned(end)):
         for a in range(state_ptr[s], state_ptr[s + 1]):
             if indptr[a] == indptr[a + 1]:

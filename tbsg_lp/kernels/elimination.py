@@ -7,48 +7,11 @@ Heyman). Nothing is subtracted, so the factors are accurate however slowly play 
 from numpy import uint32 as unsigned
 
 from tbsg_lp.arrays import Floats, Ints
-from tbsg_lp.kernels.jit import kernel
+from tbsg_lp.kernels.bellman import Rows
+from tbsg_lp.kernels.jit import inner, tight_kernel
 
 
-@kernel
-def peel(
-    indptr: Ints, indices: Ints, choice: Ints, first: Ints, order: Ints, position: Ints
-) -> int:  # fmt: skip
-    """Put last in `order` the states that no cycle leads to, and return how many others there are.
-
-    Those others, the core, keep their order and get a `position` in it. Each peeled state leads
-    only to earlier states. `first` gets each state's first transition.
-    """
-    size = len(choice)
-    entering = position
-    for s in range(size):
-        entering[s] = 0
-    for s in range(size):
-        first[s] = indptr[unsigned(choice[s])]
-        for k in range(unsigned(first[s]), unsigned(indptr[unsigned(choice[s] + 1)])):
-            entering[unsigned(indices[k])] += 1
-    # The queue grows downwards, without branches: a slot is kept only if the tail moves on.
-    head = tail = size
-    for s in range(size):
-        order[unsigned(tail - 1)] = s
-        tail -= entering[s] == 0
-    while head > tail > 0:
-        head -= 1
-        state = unsigned(order[unsigned(head)])
-        for k in range(unsigned(first[state]), unsigned(indptr[unsigned(choice[state] + 1)])):
-            successor = unsigned(indices[k])
-            entering[successor] -= 1
-            order[unsigned(tail - 1)] = successor
-            tail -= entering[successor] == 0
-    core = 0
-    for s in range(size):
-        if entering[s]:
-            order[core], position[s] = s, core
-            core += 1
-    return core
-
-
-@kernel
+@inner
 def _push(heap: Ints, size: int, item: int) -> None:
     while size and heap[unsigned((size - 1) >> 1)] > item:
         heap[unsigned(size)] = heap[unsigned((size - 1) >> 1)]
@@ -56,7 +19,7 @@ def _push(heap: Ints, size: int, item: int) -> None:
     heap[unsigned(size)] = item
 
 
-@kernel
+@inner
 def _drop_least(heap: Ints, size: int) -> None:
     """Remove the top of a heap, leaving `size` items."""
     item, slot = heap[unsigned(size)], 0
@@ -71,10 +34,10 @@ def _drop_least(heap: Ints, size: int) -> None:
     heap[unsigned(slot)] = item
 
 
-@kernel
+@tight_kernel
 def factor(
-    row: int, core: int, allowance: int, indptr: Ints, indices: Ints, probability: Floats,
-    discount: float, leak: float, choice: Ints, order: Ints, position: Ints, drop: float,
+    row: int, core: int, allowance: int, rows: Rows,
+    discount: float, leak: float, order: Ints, position: Ints, drop: float,
     pointers: Ints, columns: Ints, weights: Floats, scale: Floats,
     leaks: Floats, dense: Floats, marks: Ints, heap: Ints,
 ) -> tuple[int, int]:  # fmt: skip
@@ -84,15 +47,16 @@ def factor(
     already multiplied by `scale[i]`, follows. Weights below `drop` times what leaves the state
     are treated as staying. It stops early when the work allowed or the room in `columns` runs out.
     """
+    starts, ends, indices, probability, _ = rows
     work = 0
     while row < core and work < allowance and pointers[2 * row] + core <= len(columns):
-        action = choice[order[row]]
+        state = unsigned(order[row])
         size = pointers[2 * row]
         lower, upper = 0, core  # The heap of earlier columns grows up, the later columns down.
-        ending = leak if indptr[action] < indptr[action + 1] else 1.0
+        ending = leak if starts[state] < ends[state] else 1.0
         leaving = ending
         marks[row] = row
-        for k in range(unsigned(indptr[action]), unsigned(indptr[action + 1])):
+        for k in range(unsigned(starts[state]), unsigned(ends[state])):
             column = position[unsigned(indices[k])]
             if column != row:
                 dense[unsigned(column)], marks[unsigned(column)] = discount * probability[k], row
@@ -154,13 +118,14 @@ def factor(
     return row, work
 
 
-@kernel
+@tight_kernel
 def substitute(
-    core: int, indptr: Ints, indices: Ints, probability: Floats, discount: float, choice: Ints,
-    first: Ints, order: Ints, pointers: Ints, columns: Ints, weights: Floats, scale: Floats,
-    reward: Floats, partial: Floats, values: Floats,
+    core: int, rows: Rows, discount: float,
+    order: Ints, pointers: Ints, columns: Ints, weights: Floats, scale: Floats,
+    partial: Floats, values: Floats,
 ) -> None:  # fmt: skip
-    """Find the values of one reward for each state: through the factors, then the peeled states."""
+    """Find the values of the rows' rewards: through the factors, then the peeled states."""
+    starts, ends, indices, probability, reward = rows
     for row in range(core):
         total = reward[unsigned(order[row])]
         for k in range(unsigned(pointers[2 * row]), unsigned(pointers[2 * row + 1])):
@@ -174,7 +139,10 @@ def substitute(
         partial[unsigned(row)] = values[unsigned(order[unsigned(row)])] = total
     for row in range(unsigned(core), unsigned(len(order))):
         state = unsigned(order[row])
-        total = 0.0
-        for k in range(unsigned(first[state]), unsigned(indptr[unsigned(choice[state] + 1)])):
-            total += probability[k] * values[unsigned(indices[k])]
+        if ends[state] - starts[state] == 1:
+            total = values[unsigned(indices[unsigned(starts[state])])]
+        else:
+            total = 0.0
+            for k in range(unsigned(starts[state]), unsigned(ends[state])):
+                total += probability[k] * values[unsigned(indices[k])]
         values[state] = reward[state] + discount * total

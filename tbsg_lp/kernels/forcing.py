@@ -4,13 +4,13 @@ import numpy as np
 from numpy import uint32 as unsigned
 
 from tbsg_lp.arrays import Bools, Ints
-from tbsg_lp.kernels.jit import kernel
+from tbsg_lp.kernels.jit import tight_kernel
 
 Graph = tuple[Ints, Ints, Ints, Ints, Ints, Ints]
 """state_ptr, indptr, indices, each action's state, and the actions into each state with offsets."""
 
 
-@kernel
+@tight_kernel
 def attract(
     graph: Graph, states: Ints, willing: Bools, allowed: Bools, goal: Bools,
     inside: Bools, hits: Bools, witness: Ints, missing: Ints, queue: Ints,
@@ -61,7 +61,7 @@ def attract(
         missing[s] = 0
 
 
-@kernel
+@tight_kernel
 def almost_surely(
     graph: Graph, order: Ints, borders: Ints, player: Bools, opponent: Bools, allowed: Bools,
     goal: Bools, nothing: Bools, won: Bools, lost: Bools, witness: Ints,

@@ -5,14 +5,18 @@ from contextlib import contextmanager
 from typing import Any, TypeVar, cast
 
 import numba
-from numba.core import event
+from llvmlite import ir
+from numba.core import cgutils, event
+from numba.extending import intrinsic
 
 Function = TypeVar("Function", bound=Callable[..., Any])
+
+_OPTIONS = {"nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True}
 
 
 def _compile(function: Function, **options: Any) -> Function:
     # numba notices edits only in a kernel's own file, so kernels call no other file's kernels.
-    options |= {"nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True}
+    options |= _OPTIONS
     try:
         return cast(Function, numba.njit(cache=True, **options)(function))
     except RuntimeError:  # No cache directory is writable.
@@ -24,9 +28,48 @@ def kernel(function: Function) -> Function:
     return _compile(function)
 
 
-def summing_kernel(function: Function) -> Function:
-    """Compile like `kernel`, but let sums be reordered and fused, which our bounds allow for."""
-    return _compile(function, fastmath={"reassoc", "contract"})
+def tight_kernel(function: Function) -> Function:
+    """Compile like `kernel` code that allocates nothing, and so needs no reference counts."""
+    return _compile(function, _nrt=False)
+
+
+def inner(function: Function, **options: Any) -> Function:
+    """Compile a helper that only kernels call, and that becomes part of them."""
+    options |= {"_nrt": False, "forceinline": True, "no_cpython_wrapper": True}
+    return cast(Function, numba.njit(**_OPTIONS, **options)(function))
+
+
+def inner_sum(function: Function) -> Function:
+    """Compile like `inner`, but let sums be reordered and fused, which our bounds allow for."""
+    return inner(function, fastmath={"reassoc", "contract"})
+
+
+@intrinsic  # type: ignore[untyped-decorator]
+def prefetch(_: Any, array: Any, position: Any) -> Any:
+    """Ask the processor to load `array[position]` soon. Any position is harmless."""
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
+        data = context.make_array(signature.args[0])(context, builder, arguments[0]).data
+        address = builder.bitcast(builder.gep(data, [arguments[1]]), cgutils.voidptr_t)
+        number = ir.IntType(32)
+        kind = ir.FunctionType(ir.VoidType(), [address.type, number, number, number])
+        call = builder.module.declare_intrinsic("llvm.prefetch", [address.type], kind)
+        builder.call(call, [address, number(0), number(3), number(1)])  # Read, keep, as data.
+
+    return numba.void(array, numba.int64), generate
+
+
+@intrinsic  # type: ignore[untyped-decorator]
+def either(_: Any, condition: Any, yes: Any, no: Any) -> Any:
+    """Return `yes if condition else no` without a branch, for conditions that look random."""
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        chosen = builder.select(*arguments)
+        chosen.set_metadata("unpredictable", builder.module.add_metadata([]))
+        return chosen
+
+    kind = numba.types.unliteral(yes)
+    return kind(numba.boolean, kind, kind), generate
 
 
 class _Announcer(event.Listener):  # type: ignore[misc]

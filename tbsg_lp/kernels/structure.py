@@ -1,16 +1,64 @@
 """Components, orderings and subgames."""
 
+import numpy as np
 from numpy import uint32 as unsigned
 
 from tbsg_lp.arrays import Bools, Floats, Ints
-from tbsg_lp.kernels.jit import kernel
+from tbsg_lp.kernels.jit import prefetch, tight_kernel
 
 _DONE = 2**31 - 1
+_AHEAD = 8
 
 
-@kernel
-def components(edge_ptr: Ints, edges: Ints, order: Ints, borders: Ints, work: Ints) -> int:
-    """Find the strongly connected components by Tarjan's search, and return their number.
+@tight_kernel
+def peel(starts: Ints, ends: Ints, edges: Ints, order: Ints, position: Ints) -> int:
+    """Put last in `order` the nodes that no cycle leads to, and return how many others there are.
+
+    Those others, the core, keep their order and get a `position` in it. Each peeled node leads
+    only to earlier nodes.
+    """
+    size, entering = len(order), position
+    for node in range(size):
+        entering[node] = 0
+    for node in range(size):
+        k = np.int64(starts[node])
+        while k < ends[node]:  # Such a loop is not unrolled, which suits the many short rows.
+            entering[unsigned(edges[unsigned(k)])] += 1
+            k += 1
+    # The queue grows downwards, without branches: a slot is kept only if the tail moves on.
+    head = tail = size
+    for node in range(size):
+        order[unsigned(tail - 1)] = node
+        tail -= entering[node] == 0
+    while head > tail > 0:
+        head -= 1
+        later = order[unsigned(max(head - 2 * _AHEAD, tail))]
+        prefetch(starts, later)
+        prefetch(ends, later)
+        soon = starts[unsigned(order[unsigned(max(head - _AHEAD, tail))])]
+        prefetch(edges, soon)
+        prefetch(edges, soon + 15)
+        peeled = unsigned(order[unsigned(head)])
+        k = np.int64(starts[peeled])
+        while k < ends[peeled]:
+            successor = unsigned(edges[unsigned(k)])
+            k += 1
+            entering[successor] -= 1
+            order[unsigned(tail - 1)] = successor
+            tail -= entering[successor] == 0
+    core = 0
+    for node in range(size):
+        if entering[node]:
+            order[core], position[node] = node, core
+            core += 1
+    return core
+
+
+@tight_kernel
+def components(
+    edge_ptr: Ints, edges: Ints, roots: Ints, order: Ints, borders: Ints, work: Ints
+) -> int:
+    """Find the strong components that the roots lead to, by Tarjan's search; return how many.
 
     Component c is `order[borders[c]:borders[c + 1]]`, and leads only to earlier ones. `work`
     is four rows of zeros.
@@ -18,7 +66,7 @@ def components(edge_ptr: Ints, edges: Ints, order: Ints, borders: Ints, work: In
     lowlink, waiting, path, cursor = work[0], work[1], work[2], work[3]
     found = placed = stacked = 0
     borders[0] = 0
-    for root in range(len(order)):
+    for root in roots:
         if lowlink[root]:
             continue
         depth, node = -1, root
@@ -52,9 +100,9 @@ def components(edge_ptr: Ints, edges: Ints, order: Ints, borders: Ints, work: In
     return found
 
 
-@kernel
+@tight_kernel
 def breadth_first(edge_ptr: Ints, edges: Ints, roots: Ints, unvisited: Bools, order: Ints) -> None:
-    """List the unvisited nodes in the order in which searches from the roots, in turn, meet them."""
+    """List the unvisited nodes as searches from the roots, one after another, meet them."""
     head = tail = 0
     for root in roots:
         if unvisited[root]:
@@ -69,7 +117,7 @@ def breadth_first(edge_ptr: Ints, edges: Ints, roots: Ints, unvisited: Bools, or
                     tail += 1
 
 
-@kernel
+@tight_kernel
 def extract(
     actions: Ints, position: Ints, sink: int, indptr: Ints, indices: Ints, probability: Floats,
     discount: float, values: Floats,
@@ -107,14 +155,14 @@ def extract(
     return size
 
 
-@kernel
+@tight_kernel
 def count(items: Ints, counts: Ints) -> None:
     """Add each item to its count, without the 64-bit copy that `numpy.bincount` makes."""
     for item in items:
         counts[unsigned(item)] += 1
 
 
-@kernel
+@tight_kernel
 def transpose(indptr: Ints, indices: Ints, pointers: Ints, rows: Ints) -> None:
     """List the rows that hold each column. `pointers` is zeros, two more than the columns."""
     count(indices, pointers[2:])

@@ -1,6 +1,7 @@
 """Bellman backups that skip hopeless actions, and what one backup proves."""
 
 import math
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -8,9 +9,12 @@ import numpy as np
 from tbsg_lp.arrays import EPSILON, Bools, Floats, Ints
 from tbsg_lp.kernels import bellman
 from tbsg_lp.kernels.threads import in_parallel, split
+from tbsg_lp.solving.chain import LONG_ROW, Chain
 from tbsg_lp.solving.problem import Estimate, Problem
 
 _SKIPPING_PAYS = 5  # Transitions an action; below that, reading beats deciding whether to read.
+_FEW_TRANSITIONS = 20_000
+_SPREAD = np.sort(np.arange(200) * 0.6180339887 % 1)  # Even, and in step with no pattern.
 
 
 class Target(NamedTuple):
@@ -64,32 +68,34 @@ class Backup(NamedTuple):
         return Estimate(values, self.choice, error * (1 + 16 * EPSILON))
 
 
+def best_rewards(problem: Problem) -> Estimate:
+    """Return each state's best reward, and its action."""
+    values, choice = np.empty(problem.size), np.empty(problem.size, np.int32)
+    in_parallel(
+        bellman.first_step, split(problem.state_ptr, len(problem.reward)),
+        problem.state_ptr, problem.reward, problem.is_max, values, choice,
+    )  # fmt: skip
+    return Estimate(values, choice)
+
+
 class Backups:
     """Successive backups of one problem.
 
     When no value rises by more than d, no action's worth does either. So an action that was far
     behind need not be read again until the values have moved far enough for it to catch up.
+    That takes a `chain`, to hold the chosen actions.
     """
 
-    def __init__(self, problem: Problem, skipping: bool = True) -> None:
+    def __init__(self, problem: Problem, chain: Chain | None = None) -> None:
         self._problem, self._discount = problem, problem.discount
         transitions, actions = len(problem.indices), len(problem.reward)
         self._borders = split(problem.state_ptr, transitions + actions)
-        skipping &= transitions >= _SKIPPING_PAYS * actions
-        self._ceiling = np.empty(actions if skipping else 0)
+        worthwhile = transitions >= max(_SKIPPING_PAYS * actions, _FEW_TRANSITIONS)
+        self._chain = chain if worthwhile else None
+        self._ceiling = np.empty(0 if self._chain is None else actions)
         self._nobody = np.zeros(problem.size, bool)
         self._earlier: Floats | None = None
-        self._rise = self._fall = 0.0
-
-    def first(self) -> Estimate:
-        """Return the best rewards, and their actions."""
-        problem = self._problem
-        values, choice = np.empty(problem.size), np.empty(problem.size, np.int32)
-        in_parallel(
-            bellman.first_step, self._borders,
-            problem.state_ptr, problem.reward, problem.is_max, values, choice,
-        )  # fmt: skip
-        return Estimate(values, choice)
+        self._drifts = np.zeros(2)
 
     def __call__(
         self, values: Floats, choice: Ints, held: Bools | None = None, margin: float = 0.0
@@ -100,27 +106,56 @@ class Backups:
         if fresh:
             fell, rose = least, most
         largest, self._earlier = max(most, -least), values
-        # The allowance covers the rounding of a worth when it is stored and when it is skipped.
-        allowance = 8 * problem.rounding * (largest + abs(self._rise) + abs(self._fall))
-        self._rise += discount * rose + allowance
-        self._fall += allowance - discount * fell
-        out, choice = np.empty(problem.size), choice.copy()
-        parts = in_parallel(
-            bellman.backup, self._borders, *problem.arrays, problem.is_max, discount, values,
-            self._nobody if held is None else held, margin,
-            self._ceiling, fresh, self._rise, self._fall, out, choice,
+        out, improved = np.empty(problem.size), choice.copy()
+        held = self._nobody if held is None else held
+        arguments = (
+            problem.arrays, problem.is_max, discount, values, held, margin, out, improved,
+            self._ceiling, self._drifts,
         )  # fmt: skip
+        if self._chain is not None:
+            # The allowance covers the rounding of a worth when it is stored and when it is skipped.
+            fall, rise = self._drifts.tolist()
+            allowance = 8 * problem.rounding * (largest + abs(rise) + abs(fall))
+            self._drifts[:] = fall + allowance - discount * fell, rise + allowance + discount * rose
+        if self._chain is not None and self._worth_skipping(values, self._chain.gain, fresh):
+            self._chain.select(choice)
+            parts = in_parallel(
+                bellman.backup_skipping, self._borders, *arguments, self._chain.rows, fresh
+            )
+        else:
+            parts = in_parallel(bellman.backup, self._borders, *arguments, problem.is_deterministic)
         low, high, forgone, switches, signature = parts[0]
         for part in parts[1:]:
             low, high, forgone = min(low, part[0]), max(high, part[1]), max(forgone, part[2])
             switches, signature = switches + part[3], signature + part[4]
         if not math.isfinite(least + most + low + high):
             raise OverflowError
+        if self._chain is not None:
+            self._chain.gain = (low + high) / 2
         if problem.has_stops:  # A state that stops will not change again.
             low, high = min(low, 0.0), max(high, 0.0)
         # Only an action near its state's best counts, and its reward cannot be far beyond that.
         size = 3 * largest + max(high, -low) + forgone
         noise = problem.rounding * size + bellman.UNDERFLOW if size else 0.0
-        shift = 0.0 if low <= 0 <= high else (low + high) / 2 * discount / problem.leak
+        leak = problem.leak
+        shift = 0.0 if low <= 0 <= high or not leak else (low + high) / 2 * discount / leak
         scale = max(most + low + shift, -(least + high + shift), 0.0)
-        return Backup(out, choice, switches, signature, high - low, forgone, noise, shift, scale)
+        return Backup(out, improved, switches, signature, high - low, forgone, noise, shift, scale)
+
+    def _worth_skipping(self, values: Floats, gain: float, fresh: bool) -> bool:
+        """Tell from a sample whether to pick out the rivals. Short rows are faster read in turn."""
+        problem = self._problem
+        if len(problem.indices) >= LONG_ROW * len(problem.reward):
+            return True
+        actions, states, owners = self._sample
+        signs = 2.0 * owners - 1.0
+        bounds = signs * problem.reward[actions] if fresh else self._ceiling[actions]
+        rivals = np.count_nonzero(bounds + self._drifts[owners] >= signs * (values[states] + gain))
+        return bool(rivals < len(actions) / 2)
+
+    @cached_property
+    def _sample(self) -> tuple[Ints, Ints, Ints]:
+        problem = self._problem
+        actions = (_SPREAD * len(problem.reward)).astype(np.int32)
+        states = problem.state_ptr.searchsorted(actions, "right") - 1
+        return actions, states, problem.is_max[states].astype(np.intp)

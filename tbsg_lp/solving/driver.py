@@ -121,7 +121,7 @@ def _warm_start(lowered: Lowered, start: Start, monitor: Monitor) -> Estimate:
             start.to_numpy() if isinstance(start, StateMap) else start, problem.size
         )
         with suppress(OverflowError):
-            choice = Backups(problem, skipping=False)(values, default).choice
+            choice = Backups(problem)(values, default).choice
         return Estimate(values, keep_playable(problem, choice, default))
     choice = keep_playable(problem, lowered.problem_choice(choice_of(arena, start)), default)
     return Estimate(values, choice)
@@ -147,7 +147,7 @@ def _attach_bounds(
         latest = latest or methods.first_estimate(problem)
         if problem.ending is None:
             with suppress(OverflowError):
-                latest = Backups(problem, skipping=False)(*latest[:2]).estimate(problem)
+                latest = Backups(problem)(*latest[:2]).estimate(problem)
                 error.error_bound = latest.error
                 low = np.nextafter(latest.values - latest.error, -math.inf)
                 high = np.nextafter(latest.values + latest.error, math.inf)

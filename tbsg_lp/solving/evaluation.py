@@ -8,73 +8,33 @@ measured becomes its estimate. Costs are counted, never timed, so that results a
 import math
 from functools import cached_property
 from operator import attrgetter
-from typing import NamedTuple
 
 import numpy as np
 
 from tbsg_lp.arrays import Floats, Ints
-from tbsg_lp.kernels import bellman
-from tbsg_lp.kernels.threads import in_parallel, split
+from tbsg_lp.solving.chain import Chain
 from tbsg_lp.solving.factors import Factors
 from tbsg_lp.solving.monitor import Monitor
 from tbsg_lp.solving.problem import Problem
 
 _CALL = 3000  # What calling a kernel costs, in transitions.
 _FORGETTING = 0.9  # Strategies change, so an idle evaluator's estimate fades until it is retried.
-DROP = 1e-2
-
-
-class Task(NamedTuple):
-    """Improve `values` until the residual of these actions, with these rewards, is below `goal`."""
-
-    choice: Ints
-    reward: Floats
-    values: Floats
-    goal: float
-
-
-class Workspace:
-    """What the evaluators of one problem share."""
-
-    def __init__(self, problem: Problem, monitor: Monitor) -> None:
-        self.problem, self.monitor = problem, monitor
-        transitions = problem.size * len(problem.indices) // len(problem.reward)
-        self.work_per_pass = transitions + 2 * problem.size + _CALL
-        self._borders = split(problem.state_ptr, self.work_per_pass)
-        self._chain = problem.indptr, problem.indices, problem.probability
-        self._discount = problem.discount
-
-    @cached_property
-    def factors(self) -> Factors:
-        """Room for one factorisation."""
-        return Factors(self.problem, self.monitor)
-
-    def follow(self, choice: Ints, reward: Floats, values: Floats) -> tuple[Floats, float]:
-        """Take one step. Return the new values, and the spread of their changes."""
-        self.monitor.check()
-        out = np.empty(len(values))
-        lows, highs = zip(
-            *in_parallel(
-                bellman.follow, self._borders, *self._chain, reward, self._discount,
-                choice, values, out,
-            ),
-            (0.0, 0.0) if self.problem.has_stops else (math.inf, -math.inf),
-            strict=True,
-        )  # fmt: skip
-        return out, max(highs) - min(lows)
+_HASTY_ROUNDS = 64
+_DIVERGED = 1e30
+_DROP = 0.03  # Incomplete factors leave out weights below this share of their row.
 
 
 class Evaluator:
-    """One way to carry out a Task."""
+    """One way to find the values of a chain."""
 
     name: str
     cost: float
 
-    def __init__(self, workspace: Workspace) -> None:
-        self.workspace = workspace
+    def __init__(self, evaluation: "Evaluation") -> None:
+        self.shared = evaluation
 
-    def run(self, task: Task, allowance: float) -> tuple[Floats, bool]:
-        """Return values no worse than the task's, and whether they are final. Update `cost`."""
+    def run(self, values: Floats, goal: float, allowance: float) -> tuple[Floats, bool]:
+        """Return better values, and whether their residual is down to `goal`. Update `cost`."""
         raise NotImplementedError
 
 
@@ -83,19 +43,20 @@ class Sweeps(Evaluator):
 
     name, cost = "sweeps", 10.0
 
-    def run(self, task: Task, allowance: float) -> tuple[Floats, bool]:
-        values, passes, spreads = task.values, 0, []
+    def run(self, values: Floats, goal: float, allowance: float) -> tuple[Floats, bool]:
+        passes, spreads = 0, []
         while True:
-            values, spread = self.workspace.follow(task.choice, task.reward, values)
+            self.shared.monitor.check()
+            values, spread = self.shared.chain.follow(values)
             passes += 1
             spreads.append(spread)
-            if spread <= task.goal:
+            if spread <= goal:
                 self.cost = passes
                 return values, True
             if passes > 2:
                 window = passes // 2
                 pace = math.log(spreads[-1 - window] / spread) / window
-                self.cost = passes + math.log(spread / task.goal) / max(pace, 1e-3 / allowance)
+                self.cost = passes + math.log(spread / goal) / max(pace, 1e-3 / allowance)
                 if not self.cost <= allowance:
                     return values, False
 
@@ -105,15 +66,17 @@ class Elimination(Evaluator):
 
     name = "elimination"
 
-    def __init__(self, workspace: Workspace) -> None:
-        super().__init__(workspace)
-        self.cost = min(workspace.problem.size**3 / 3 / workspace.work_per_pass, 20.0)
+    def __init__(self, evaluation: "Evaluation") -> None:
+        super().__init__(evaluation)
+        problem = evaluation.chain.problem
+        worst = problem.size**3 / 3 / evaluation.work_per_pass
+        self.cost = 3.0 if problem.is_deterministic else min(worst, 20.0)
 
-    def run(self, task: Task, allowance: float) -> tuple[Floats, bool]:
-        factors, unit = self.workspace.factors, self.workspace.work_per_pass
-        done, work = factors.compute(task.choice, 0.0, allowance * unit)
+    def run(self, values: Floats, goal: float, allowance: float) -> tuple[Floats, bool]:
+        factors, unit = self.shared.factors, self.shared.work_per_pass
+        done, work = factors.compute(0.0, allowance * unit)
         self.cost = 2 + work / unit if done else max(work / unit, 2 * allowance)
-        return (factors.solve(task.reward) if done else task.values), done
+        return (factors.solve(self.shared.chain.rows[4]) if done else values), done
 
 
 class Krylov(Evaluator):
@@ -121,94 +84,102 @@ class Krylov(Evaluator):
 
     name, cost = "krylov", 30.0
 
-    def run(self, task: Task, allowance: float) -> tuple[Floats, bool]:
-        space, unit = self.workspace, self.workspace.work_per_pass
-        ready, work = space.factors.compute(task.choice, DROP, allowance * unit)
-        spent, values = work / unit, task.values
-        per_step = 2 * (3 + space.factors.fill / unit) if ready else 0
+    def run(self, values: Floats, goal: float, allowance: float) -> tuple[Floats, bool]:
+        factors, unit = self.shared.factors, self.shared.work_per_pass
+        ready, work = factors.compute(_DROP, allowance * unit)
+        self.cost = max(work / unit, 2 * allowance)
+        if not ready:
+            return values, False
+        spent, per_step = work / unit, 2 * (3 + factors.fill / unit)
         best, least = values, math.inf
-        while ready and spent < allowance:
-            residual = space.follow(task.choice, task.reward, values)[0] - values
-            size = float(np.abs(residual).max())
-            if size <= task.goal / 2 or least / 2 <= size <= 8 * task.goal:  # Or rounding's floor.
+        while True:
+            residual = self.shared.chain.follow(values)[0] - values
+            size = _largest(residual)
+            if size <= goal / 2 or least / 2 <= size <= 8 * goal:  # The latter is rounding's floor.
                 self.cost = spent
                 return values, True
-            if not size < least:
-                break
+            if size >= least or spent >= allowance:
+                return (values if size < least else best), False
             best, least = values, size
             steps = math.ceil((allowance - spent) / per_step)
-            change, steps = self._bicgstab(
-                task.choice, residual / size, task.goal / 2 / size, steps
-            )
+            change, steps = self._bicgstab(residual / size, goal / 2 / size, steps)
             values, spent = values + size * change, spent + steps * per_step
-        if ready and space.follow(task.choice, task.reward, values)[1] < least:
-            best = values
-        self.cost = max(spent, 2 * allowance) if ready else max(work / unit, 2 * allowance)
-        return best, False
 
-    def _bicgstab(self, choice: Ints, rest: Floats, goal: float, most: int) -> tuple[Floats, int]:
+    def _bicgstab(self, rest: Floats, goal: float, most: int) -> tuple[Floats, int]:
         """Return the values of the rewards `rest`, approximately, and the steps taken."""
-        space, nothing = self.workspace, np.zeros_like(rest)
+        shared, nothing = self.shared, np.zeros_like(rest)
 
         def advance(direction: Floats) -> tuple[Floats, Floats]:
-            step = space.factors.solve(direction)
-            return step, step - space.follow(choice, nothing, step)[0]
-
-        def dot(left: Floats, right: Floats) -> float:
-            return float(np.einsum("i,i", left, right))  # BLAS would start threads of its own.
+            shared.monitor.check()
+            step = shared.factors.solve(direction)
+            return step, step - shared.chain.follow(step, nothing)[0]
 
         shadow, direction, total = rest, rest, nothing.copy()
-        alignment = dot(shadow, rest)
-        for count in range(1, most + 1):
+        alignment, steps = _dot(shadow, rest), 0
+        while steps < most and alignment:
+            steps += 1
             step, effect = advance(direction)
-            if not alignment or not (overlap := dot(shadow, effect)):
+            if not (overlap := _dot(shadow, effect)):
                 break
             length = alignment / overlap
             total += length * step
             rest = rest - length * effect
-            if max(rest.max(), -rest.min()) <= goal:
+            if not goal < _largest(rest) < _DIVERGED:
                 break
             polish, polish_effect = advance(rest)
-            if not (pull := dot(polish_effect, rest)):
+            if not (pull := _dot(polish_effect, rest)):
                 break
-            weight = pull / dot(polish_effect, polish_effect)
+            weight = pull / _dot(polish_effect, polish_effect)
             total += weight * polish
             rest -= weight * polish_effect
-            if not max(rest.max(), -rest.min()) > goal:
+            if _largest(rest) <= goal:
                 break
-            earlier, alignment = alignment, dot(shadow, rest)
+            earlier, alignment = alignment, _dot(shadow, rest)
             direction = rest + alignment / earlier * length / weight * (direction - weight * effect)
-        return total, count
+        return total, steps
+
+
+def _dot(left: Floats, right: Floats) -> float:
+    return float(np.einsum("i,i", left, right))  # BLAS would start threads of its own.
+
+
+def _largest(values: Floats) -> float:
+    return float(max(values.max(), -values.min()))
+
+
+class SlowMixing(Exception):
+    """Evaluating without regard to the game's structure would take long."""
 
 
 class Evaluation:
     """Finds the values of one strategy pair after another, each by the cheapest evaluator."""
 
-    def __init__(self, problem: Problem, monitor: Monitor) -> None:
-        self._reward, workspace = problem.reward, Workspace(problem, monitor)
-        self._sweeps = Sweeps(workspace)
-        self._evaluators = [self._sweeps, Elimination(workspace), Krylov(workspace)]
+    def __init__(self, problem: Problem, monitor: Monitor, hasty: bool = False) -> None:
+        """A `hasty` one raises SlowMixing as soon as an evaluator gives up, or after many calls."""
+        self.chain, self.monitor = Chain(problem), monitor
+        self.work_per_pass = self.chain.transitions + 2 * problem.size + _CALL
+        self._evaluators = [Sweeps(self), Elimination(self), Krylov(self)]
+        self._hasty, self._calls = hasty, 0
+        self.cost = 0.0
+        """What the last evaluation took, in passes over the chosen actions."""
+
+    @cached_property
+    def factors(self) -> Factors:
+        """Room for one factorisation."""
+        return Factors(self.chain, self.monitor)
 
     def __call__(self, choice: Ints, values: Floats, goal: float) -> tuple[Floats, Ints, str]:
         """Return values whose residual is about `goal` at most, `choice`, and what was used."""
-        reward = self._reward.take(choice)
+        self.chain.select(choice)
+        self._calls += 1
         while True:
             cheapest, second, _ = sorted(self._evaluators, key=attrgetter("cost"))
-            values, done = cheapest.run(
-                Task(choice, reward, values, goal), 2 * max(second.cost, 20)
-            )
+            values, done = cheapest.run(values, goal, 2 * max(second.cost, 20))
+            if self._hasty and (not done or self._calls > _HASTY_ROUNDS):
+                raise SlowMixing
             if done:
+                self.cost = cheapest.cost
                 for idle in self._evaluators:
-                    idle.cost *= 1 if idle is cheapest else _FORGETTING
+                    if idle is not cheapest and idle.cost > 3 * cheapest.cost:
+                        idle.cost *= _FORGETTING
                 return values, choice, cheapest.name
-
-    def by_sweeps(self, choice: Ints, values: Floats, goal: float) -> tuple[Floats, Ints, str]:
-        """Evaluate by sweeps alone, or raise SlowMixing if they do not finish quickly."""
-        values, done = self._sweeps.run(Task(choice, self._reward.take(choice), values, goal), 40)
-        if not done:
-            raise SlowMixing
-        return values, choice, self._sweeps.name
-
-
-class SlowMixing(Exception):
-    """Sweeps alone would take long, so a look at the game's structure will pay."""

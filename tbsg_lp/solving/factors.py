@@ -4,10 +4,10 @@ import math
 
 import numpy as np
 
-from tbsg_lp.arrays import Floats, Ints
-from tbsg_lp.kernels import elimination
+from tbsg_lp.arrays import Floats
+from tbsg_lp.kernels import elimination, structure
+from tbsg_lp.solving.chain import Chain
 from tbsg_lp.solving.monitor import Monitor
-from tbsg_lp.solving.problem import Problem
 
 MAX_FILL = 2**27
 """The most entries that factors may have: 1.5 GiB."""
@@ -17,37 +17,32 @@ _SLICE = 10**8  # The work between two looks at the clock.
 class Factors:
     """Eliminates states in the order of their numbers, after peeling off those on no cycle."""
 
-    def __init__(self, problem: Problem, monitor: Monitor) -> None:
-        size = problem.size
-        self._monitor = monitor
-        self._chain = problem.indptr, problem.indices, problem.probability, problem.discount
-        self._leak = problem.leak
-        self._first, self._order, self._position, self._marks, self._heap = np.empty(
-            (5, size), np.int32
-        )
+    def __init__(self, chain: Chain, monitor: Monitor) -> None:
+        size = chain.problem.size
+        self._chain, self._monitor, self._leak = chain, monitor, chain.problem.leak
+        self._order, self._position, self._marks, self._heap = np.empty((4, size), np.int32)
         self._scale, self._leaks, self._dense = np.empty((3, size))
         self._pointers = np.zeros(2 * size + 1, np.int32)
         self._columns, self._weights = np.empty(12 * size, np.int32), np.empty(12 * size)
-        self._choice, self._core = self._first, 0
+        self._core = 0
 
     @property
     def fill(self) -> int:
         """The number of entries in the factors."""
         return int(self._pointers[2 * self._core])
 
-    def compute(self, choice: Ints, drop: float, allowance: float) -> tuple[bool, float]:
+    def compute(self, drop: float, allowance: float) -> tuple[bool, float]:
         """Factorise, dropping small weights. Return whether that finished, and the work it takes.
 
         It gives up as soon as its pace shows that it will need more than `allowance`.
         """
-        indptr, indices, _, _ = self._chain
-        core = elimination.peel(indptr, indices, choice, self._first, self._order, self._position)
-        self._choice, self._core = choice, core
+        rows, discount = self._chain.rows, self._chain.discount
+        self._core = core = structure.peel(*rows[:3], self._order, self._position)
         self._marks[:core] = -1
         row = work = 0
         while True:
             row, spent = elimination.factor(
-                row, core, int(min(allowance / 4 + 1, _SLICE)), *self._chain, self._leak, choice,
+                row, core, int(min(allowance / 4 + 1, _SLICE)), rows, discount, self._leak,
                 self._order, self._position, drop, self._pointers, self._columns, self._weights,
                 self._scale, self._leaks, self._dense, self._marks, self._heap,
             )  # fmt: skip
@@ -67,7 +62,7 @@ class Factors:
         """Return the values of a reward for each state, approximately if weights were dropped."""
         values = np.empty(len(reward))
         elimination.substitute(
-            self._core, *self._chain, self._choice, self._first, self._order, self._pointers,
-            self._columns, self._weights, self._scale, reward, self._dense, values,
+            self._core, self._chain.paying(reward), self._chain.discount, self._order, self._pointers,
+            self._columns, self._weights, self._scale, self._dense, values,
         )  # fmt: skip
         return values

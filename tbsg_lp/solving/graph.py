@@ -25,11 +25,14 @@ class Components(NamedTuple):
 
 def strong_components(edge_ptr: Ints, edges: Ints) -> Components:
     """Return the strongly connected components of the graph with these lists of successors."""
-    size = len(edge_ptr) - 1
+    size, edge_ptr, edges = len(edge_ptr) - 1, frozen(edge_ptr), frozen(edges)
     order, borders = np.empty(size, np.int32), np.empty(size + 1, np.int32)
+    # Peeling is several times faster than searching, and does away with most acyclic parts.
+    core = structure.peel(edge_ptr[:-1], edge_ptr[1:], edges, order, borders[:-1])
     work = np.zeros((4, size), np.int32)
-    count = structure.components(frozen(edge_ptr), frozen(edges), order, borders, work)
-    return Components(order, borders[: count + 1])
+    count = structure.components(edge_ptr, edges, order[:core].copy(), order, borders, work)
+    borders[count : count + size - core + 1] = np.arange(core, size + 1)
+    return Components(order, borders[: count + size - core + 1])
 
 
 class Region(NamedTuple):
@@ -107,6 +110,10 @@ class Graph:
             escapes = np.flatnonzero(allowed & ~hits & ~(inside | player)[self.state_of])[::-1]
             witness[self.state_of[escapes]] = escapes
         return Region(inside, witness)
+
+    def ends_surely(self, allowed: Bools) -> Bools:
+        """Return where play has a chance to stop, whichever allowed actions are taken."""
+        return self.attractor(np.zeros(len(self.state_ptr) - 1, bool), allowed, self.stops).inside
 
     def almost_surely(
         self, player: Bools, allowed: Bools, goal: Bools | None, won: Bools, lost: Bools

@@ -12,7 +12,7 @@ from tbsg_lp.core.objectives import FiniteHorizon
 from tbsg_lp.core.solution import Solution
 from tbsg_lp.core.views import StateMap, Strategy
 from tbsg_lp.errors import ModelError, SolverError
-from tbsg_lp.solving.backups import Backups
+from tbsg_lp.solving.backups import Backups, best_rewards
 from tbsg_lp.solving.lowering import Lowered, lower_discounted
 from tbsg_lp.solving.monitor import Monitor
 from tbsg_lp.solving.precision import rounded
@@ -44,7 +44,7 @@ class _Induction:
         for state, reward in self.horizon.final.items():
             self.final[game.arena.state_index(state)] = reward
         self.schedule = np.empty((self.horizon.steps, len(game.states)), np.int32)
-        self._backups = Backups(self.problem, skipping=False)
+        self._backups = Backups(self.problem)
 
     def run(self, precise: bool) -> tuple[Floats, Floats | None, float]:
         """Fill the schedule. Return the values, those one step later, and the error bound."""
@@ -97,7 +97,7 @@ class _Induction:
         if held is not None:
             hopeless = np.where(problem.is_max, -np.inf, np.inf)[problem.state_of]
             advantage = np.where(problem.actions_against(later.choice, held), advantage, hopeless)
-        change, choice, _ = Backups(problem.with_reward(advantage), skipping=False).first()
+        change, choice, _ = best_rewards(problem.with_reward(advantage))
         close = (
             np.abs(advantage - change[problem.state_of]) <= slack + slack[choice][problem.state_of]
         )

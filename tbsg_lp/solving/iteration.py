@@ -1,24 +1,60 @@
 """Strategy iteration: the one loop behind every method but value iteration."""
 
 import math
-from collections.abc import Callable
+from enum import IntEnum
+from itertools import count
 
 import numpy as np
 
 from tbsg_lp.arrays import Bools, Floats, Ints
 from tbsg_lp.kernels import bellman
 from tbsg_lp.solving.attractors import keep_playable
-from tbsg_lp.solving.backups import Backups, Target
+from tbsg_lp.solving.backups import Backup, Backups, Target
+from tbsg_lp.solving.evaluation import Evaluation
 from tbsg_lp.solving.monitor import Monitor
 from tbsg_lp.solving.problem import Estimate, Problem
 
-Response = Callable[[Ints, Floats, float], tuple[Floats, Ints, str]]
-"""From a strategy pair, rough values and a residual to reach, to the pair's values and the step's
-name. It may improve the follower's strategy on the way."""
+_PATIENCE = 20
+_DEAR = 5  # An evaluation that costs this many backups is worth preparing well.
+_RELAX_EVERY = 6
 
-PATIENCE = 8
-FORCING = 0.1
-RELAX = 0
+
+class Caution(IntEnum):
+    """How long the leader waits for the follower between its own switches.
+
+    Switching together is fastest, but can go round in circles. Hoffman and Karp's rule, to wait
+    for a best response, always ends.
+    """
+
+    NONE = 0
+    ONE_ROUND = 1
+    TWO_ROUNDS = 2
+    HOFFMAN_KARP = 3
+    FULL = 4
+    """Hoffman and Karp's rule, with no rough evaluations on the way."""
+
+
+class _Watch:
+    """Notices when rounds stop making progress."""
+
+    def __init__(self) -> None:
+        self._visited: dict[int, float] = {}
+        self._residual = self._switches = math.inf
+        self._idle = 0
+
+    def circling(self, backup: Backup) -> bool:
+        """Tell whether these strategies were seen before, with values hardly worse."""
+        earlier = self._visited.get(backup.signature, math.inf)
+        self._visited[backup.signature] = backup.unsettled
+        return backup.unsettled >= earlier / 2
+
+    def drifting(self, backup: Backup) -> bool:
+        """Tell whether neither the residual nor the switches have reached a new low for long."""
+        improved = backup.residual < self._residual or backup.switches < self._switches
+        self._residual = min(self._residual, backup.residual)
+        self._switches = min(self._switches, backup.switches)
+        self._idle = 0 if improved else self._idle + 1
+        return self._idle > _PATIENCE
 
 
 def leader_states(problem: Problem) -> Bools:
@@ -29,57 +65,55 @@ def leader_states(problem: Problem) -> Bools:
 
 
 def iterate(
-    problem: Problem, start: Estimate | None, target: Target, monitor: Monitor, respond: Response,
-    *, bold: bool, relax: bool = False, step: str = "backup",
+    problem: Problem, start: Estimate, target: Target, monitor: Monitor, respond: Evaluation,
+    caution: Caution, *, ordered: bool = False, step: str = "backup",
 ) -> Estimate:  # fmt: skip
     """Improve and evaluate strategies until the residual meets the target, or rounding stops it.
 
-    While `bold`, both players switch at once, on rough values. That is fast but may go round in
-    circles, so when it stops making progress the loop turns to Hoffman and Karp's rule, which
-    always ends: the leader switches only once the follower has responded as well as it can.
+    The caution rises whenever progress stalls. `ordered` says that neighbours have near numbers.
     """
-    backups = Backups(problem)
-    values, choice, _ = backups.first() if start is None else start
-    leads = None if bold else leader_states(problem)
-    margin = 0.0
-    best_residual, fewest, idle = math.inf, math.inf, 0
-    visited: dict[int, float] = {}
-    while True:
-        backup = backups(values, choice, leads, margin)
+    backups, watch = Backups(problem, respond.chain), _Watch()
+    values, choice, _ = start
+    margin, waited = 0.0, 0
+    for round_ in count():
+        waiting = waited < caution or caution >= Caution.HOFFMAN_KARP
+        backup = backups(values, choice, leader_states(problem) if waiting else None, margin)
         goal = backup.goal(target)
-        if leads is not None and backup.unsettled <= goal < backup.residual and step != "backup":
-            backup = backups(values, choice, None, margin)
+        if waiting and backup.unsettled <= goal < backup.residual:
+            backup, waiting = backups(values, choice, None, margin), False
+        waited = waited + 1 if waiting else 0
+        if problem.ending is not None and backup.switches:
+            playable = keep_playable(problem, backup.choice, choice)
+            if not np.array_equal(playable, backup.choice):
+                backup = backups(values, playable, np.ones(problem.size, bool))
         monitor.record(step, problem.size, backup.switches, backup.residual)
-        improved = keep_playable(problem, backup.choice, choice)
-        estimate = backup._replace(choice=improved).estimate(problem)
-        monitor.keep(problem, estimate)
-        circling = backup.residual > visited.get(backup.signature, math.inf) / 2
-        if backup.residual <= goal or (circling and leads is not None):
-            return estimate
+        if backup.residual <= goal:
+            break
+        if watch.circling(backup) or (
+            caution < Caution.HOFFMAN_KARP and not waiting and watch.drifting(backup)
+        ):
+            if caution is Caution.FULL:
+                break
+            caution, watch = Caution(caution + 1), _Watch()
+        values, choice, margin = backup.values, backup.choice, goal / 8
+        monitor.keep(problem, Estimate(values, choice))
         monitor.check()
-        visited[backup.signature] = backup.residual
-        values, choice, margin = backup.values, improved, goal / 8
-        if leads is None:
-            progress = backup.residual < best_residual or backup.switches < fewest
-            best_residual, fewest = (
-                min(best_residual, backup.residual),
-                min(fewest, backup.switches),
-            )
-            idle = 0 if progress else idle + 1
-            if circling or idle > PATIENCE:
-                leads, visited = leader_states(problem), {}
-        share = min(backup.switches / problem.size, FORCING) if leads is None else 0.0
-        if relax and leads is None and backup.switches:
-            choice = _relax(problem, values, choice, margin)
-        values, choice, step = respond(choice, values, max(goal / 4, share * backup.residual))
+        dear = respond.cost * problem.size > _DEAR * len(problem.reward)
+        if ordered and caution < Caution.HOFFMAN_KARP and backup.switches and not waiting:
+            times = 2 if dear else int(round_ % _RELAX_EVERY == 0)
+            choice = _relax(problem, values, choice, margin, times) if times else choice
+        # The more states switch, the sooner these values will be out of date.
+        share = min(0.2 * math.sqrt(backup.switches / problem.size), 0.1) * (caution < Caution.FULL)
+        values, choice, step = respond(choice, values, max(goal / 2, share * backup.unsettled))
+    return backup.estimate(problem)
 
 
-def _relax(problem: Problem, values: Floats, choice: Ints, margin: float) -> Ints:
+def _relax(problem: Problem, values: Floats, choice: Ints, margin: float, times: int) -> Ints:
     """Pass values along the states' order and back, so that news travels far in one round."""
     forwards, improved = np.arange(problem.size, dtype=np.int32), choice.copy()
-    for order in (forwards, forwards[::-1].copy()) * RELAX:
+    for order in (forwards, forwards[::-1].copy()) * times:
         bellman.settle_in_order(
-            order, *problem.arrays, problem.is_max, problem.discount, problem.leak, margin,
+            order, 0, problem.size, problem.arrays, problem.is_max, problem.discount, problem.leak, margin,
             values, improved,
         )  # fmt: skip
     return keep_playable(problem, improved, choice)

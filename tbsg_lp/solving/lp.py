@@ -8,13 +8,13 @@ from tbsg_lp.solving.attractors import keep_playable
 from tbsg_lp.solving.backups import Target
 from tbsg_lp.solving.evaluation import Evaluation
 from tbsg_lp.solving.formulation import flow_matrix
-from tbsg_lp.solving.iteration import iterate, leader_states
+from tbsg_lp.solving.iteration import Caution, iterate, leader_states
 from tbsg_lp.solving.methods import auto, first_estimate
 from tbsg_lp.solving.monitor import Monitor
 from tbsg_lp.solving.problem import Estimate, Problem
 
 
-class CounterstrategyLP:
+class CounterstrategyLP(Evaluation):
     """The follower's best response to one strategy of the leader after another.
 
     All actions stay in one model. A strategy pair is a feasible basis of its occupancy form, and
@@ -22,9 +22,9 @@ class CounterstrategyLP:
     """
 
     def __init__(self, problem: Problem, monitor: Monitor, cold: bool) -> None:
-        self._problem, self._monitor, self._cold = problem, monitor, cold
+        super().__init__(problem, monitor)
+        self._problem, self._cold = problem, cold
         self._leads = leader_states(problem)
-        self._fallback = Evaluation(problem, monitor)
         matrix = flow_matrix(problem)
         # HiGHS's tolerances are absolute, so each column's largest entry, and the costs, become 1.
         largest = abs(matrix).max(axis=0).toarray().ravel()
@@ -43,9 +43,9 @@ class CounterstrategyLP:
         if not self._cold:
             self._program.set_basis(choice)
         self._cold = False
-        optimum = self._program.solve(self._monitor.check)
+        optimum = self._program.solve(self.monitor.check)
         if optimum is None:  # The LP has an optimum, so HiGHS was defeated by its numbers.
-            return self._fallback(choice, values, goal)
+            return super().__call__(choice, values, goal)
         occupancy = np.where(allowed, optimum.primal, -np.inf)
         most = np.maximum.reduceat(occupancy, problem.state_ptr[:-1])
         used = np.flatnonzero(occupancy == most[problem.state_of])
@@ -63,7 +63,7 @@ def by_linear_programs(
     respond = CounterstrategyLP(problem, monitor, cold)
     values, choice, step = respond(start.choice, start.values, _rough_goal(start, target))
     return iterate(
-        problem, Estimate(values, choice), target, monitor, respond, bold=False, step=step
+        problem, Estimate(values, choice), target, monitor, respond, Caution.FULL, step=step
     )
 
 

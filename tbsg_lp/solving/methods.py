@@ -6,75 +6,101 @@ from contextlib import suppress
 
 import numpy as np
 
+from tbsg_lp.arrays import Bools
 from tbsg_lp.errors import MethodError
 from tbsg_lp.kernels import bellman
-from tbsg_lp.solving.backups import Backups, Target
+from tbsg_lp.solving.backups import Backups, Target, best_rewards
+from tbsg_lp.solving.chain import Chain
 from tbsg_lp.solving.evaluation import Evaluation, SlowMixing
-from tbsg_lp.solving.iteration import iterate
+from tbsg_lp.solving.iteration import Caution, iterate
 from tbsg_lp.solving.monitor import Monitor
 from tbsg_lp.solving.problem import Estimate, Problem
-from tbsg_lp.solving.subgames import BATCH, Cutter, stages
+from tbsg_lp.solving.subgames import Cutter
 
 Method = Callable[[Problem, Estimate | None, Target, Monitor], Estimate]
 
 SMALL = 40
 """Up to this many states, elimination is cheaper than looking for anything better."""
+_BATCH = 512  # Small components are solved this many states at a time, to share a round's cost.
+_LARGE = 2**16  # A component of this size is worth renumbering before anything else is tried.
 MAX_SWEEPS = 10**6
 _HISTORY_ROUNDS = 1000
 
 
 def auto(problem: Problem, start: Estimate | None, target: Target, monitor: Monitor) -> Estimate:
-    """Improve both players at once: by sweeps while play mixes fast, and otherwise by stages."""
+    """Improve both players at once: on the whole while that is cheap, and otherwise by stages."""
     if problem.ending is None and problem.size > SMALL:
         with suppress(SlowMixing):
-            sweeps = Evaluation(problem, monitor).by_sweeps
-            return iterate(problem, start, target, monitor, sweeps, bold=True)
-    return _by_stages(problem, start, target, monitor, bold=True)
+            respond = Evaluation(problem, monitor, hasty=True)
+            if start is None:  # A few sweeps make the first backup, which costs more, worth more.
+                start = values, choice, _ = best_rewards(problem)
+                start = Estimate(
+                    respond(choice, values, (values.max() - values.min()) / 3)[0], choice
+                )
+            return iterate(problem, start, target, monitor, respond, Caution.NONE)
+    return _by_stages(problem, start, target, monitor, Caution.NONE)
 
 
 def strategy_iteration(
     problem: Problem, start: Estimate | None, target: Target, monitor: Monitor
 ) -> Estimate:
     """Hoffman and Karp's method: one player improves against the other's best response."""
-    return _by_stages(problem, start, target, monitor, bold=False)
+    return _by_stages(problem, start, target, monitor, Caution.HOFFMAN_KARP)
 
 
 def first_estimate(problem: Problem) -> Estimate:
     """Return somewhere to start, from which play can be evaluated."""
     if problem.ending is None:
-        return Backups(problem, skipping=False).first()
+        return best_rewards(problem)
     return Estimate(np.zeros(problem.size), problem.ending.safe.copy())
 
 
 def _by_stages(
-    problem: Problem, start: Estimate | None, target: Target, monitor: Monitor, bold: bool
+    problem: Problem, start: Estimate | None, target: Target, monitor: Monitor, caution: Caution
 ) -> Estimate:
     """Solve the components in topological order, and then confirm the whole."""
 
     def solve(part: Problem, start: Estimate, target: Target) -> Estimate:
         respond = Evaluation(part, monitor)
-        return iterate(part, start, target, monitor, respond, bold=bold, relax=part.size > SMALL)
+        return iterate(part, start, target, monitor, respond, caution, ordered=part.size > SMALL)
 
     start = start or first_estimate(problem)
     if problem.size <= SMALL:
         return solve(problem, start, target)
     whole, cutter = Estimate(start.values.copy(), start.choice.copy()), Cutter(problem)
     monitor.keep(problem, whole)
-    stricter = Target(target.relative / 2, target.absolute / 2)
-    for states, largest in stages(problem):
+    order, borders = problem.graph.components
+    suitable = _settle_by_passes(problem) & (caution is Caution.NONE)
+    stricter, done = Target(target.relative / 2, target.absolute / 2), 0
+    while done < len(suitable):
         monitor.check()
-        if largest == 1:
-            bellman.settle_in_order(
-                states, *problem.arrays, problem.is_max, problem.discount, problem.leak, 0.0,
-                whole.values, whole.choice,
-            )  # fmt: skip
-            monitor.record("backward pass", len(states), 0, 0.0)
-            continue
-        part = cutter.subgame(
-            cutter.banded_order(states) if largest > BATCH else states, whole.values
-        )
-        part.write_back(solve(part.problem, part.restrict(whole), stricter), whole)
+        first, (done, stubborn) = borders[done], bellman.settle_components(
+            done, order, borders, suitable, problem.arrays, problem.is_max, problem.discount,
+            problem.leak, max(stricter.relative, problem.rounding), stricter.absolute,
+            whole.values, whole.choice,
+        )  # fmt: skip
+        if first < borders[done]:
+            monitor.record("passes in order", int(borders[done] - first), 0, 0.0)
+        if stubborn:
+            first = borders[done]
+            done = max(done + 1, int(borders.searchsorted(first + _BATCH, "right")) - 1)
+            states = order[first : borders[done]]
+            states = cutter.banded_order(states) if len(states) > _BATCH else states
+            part = cutter.subgame(states, whole.values)
+            part.write_back(solve(part.problem, part.restrict(whole), stricter), whole)
     return whole if problem.ending is not None else solve(problem, whole, target)
+
+
+def _settle_by_passes(problem: Problem) -> Bools:
+    """Return whether each component is worth trying by plain passes of the Bellman equation."""
+    graph = problem.graph
+    order, borders = graph.components
+    suitable: Bools = np.diff(borders) < _LARGE
+    if problem.ending is not None and len(suitable) < problem.size:
+        # Where play can go on for ever, the equation has solutions that are not the value.
+        ends = graph.ends_surely(np.ones(len(problem.reward), bool))
+        suitable &= np.logical_and.reduceat(ends[order], borders[:-1])
+    return suitable
 
 
 def value_iteration(
@@ -85,8 +111,8 @@ def value_iteration(
         raise MethodError(
             "value iteration cannot bound its error without a discount; use method='auto' or 'lp'"
         )
-    backups, sweeps, earlier = Backups(problem), 0, math.inf
-    values, choice, _ = start or backups.first()
+    backups, sweeps, earlier = Backups(problem, Chain(problem)), 0, math.inf
+    values, choice, _ = start or best_rewards(problem)
     while True:
         backup = backups(values, choice)
         values, choice, goal = backup.values, backup.choice, backup.goal(target)

@@ -76,6 +76,11 @@ class Problem:
         numerator, denominator = self.exact_discount.as_integer_ratio()
         return (denominator - numerator) / denominator
 
+    @property
+    def is_deterministic(self) -> bool:
+        """Whether every action has exactly one successor."""
+        return len(self.indices) == len(self.reward) and not self.has_stops
+
     @cached_property
     def exact(self) -> ExactNumbers:
         """The numbers that the doubles approximate."""
@@ -112,7 +117,9 @@ class Problem:
 
     def with_reward(self, reward: Floats) -> Self:
         """Return the problem with other rewards."""
-        return replace(self, reward=reward, make_exact=None)
+        other = replace(self, reward=reward, make_exact=None)
+        vars(other)["graph"] = self.graph  # With all that it has already worked out.
+        return other
 
 
 class Estimate(NamedTuple):

@@ -41,7 +41,7 @@ def advantages(problem: Problem, coarse: Floats, fine: Floats) -> tuple[Floats, 
     """Return each action's advantage at the values `coarse + fine`, and a bound on its error."""
     advantage, slack = np.empty((2, len(problem.reward)))
     in_parallel(
-        bellman.advantages, split(problem.state_ptr, len(problem.indices)), *problem.arrays,
+        bellman.advantages, split(problem.state_ptr, len(problem.indices)), problem.arrays,
         problem.discount, problem.leak, problem.rounding, coarse, fine, advantage, slack,
     )  # fmt: skip
     return advantage, slack
@@ -52,28 +52,38 @@ def prove(
     measure: Advantages = advantages,
 ) -> Enclosure | None:  # fmt: skip
     """Try to enclose the values, near `coarse + fine`, within about `width`."""
-    measured = measure(problem, coarse, fine)
-    sides = []
-    for sign, free in ((-1, ~problem.is_max), (1, problem.is_max)):
-        allowed = problem.actions_against(choice, ~free)
-        # An action that loses more than the width cannot matter, as the last check confirms.
-        close = allowed & (sign * measured[0] >= -2 * width)
-        close[choice] = True
-        centre, (advantage, slack) = [coarse, fine], measured
-        merged = np.arange(problem.size, dtype=np.int32)
-        if problem.ending is not None and problem.ending.leader_is_max == (sign > 0):
-            # Where the leader can idle for free, only exactly level bounds can hold.
-            merged, staying = end_components(problem.graph, close & problem.ending.idle)
-            if staying.any():
-                close &= ~staying
-                centre = [coarse[merged], fine[merged]]
-                advantage, slack = measure(problem, *centre)
-        gain = np.where(slack > 0, np.nextafter(sign * advantage + slack, np.inf), sign * advantage)
-        excess = _excess(problem.with_reward(gain), allowed, close, merged, choice, width, monitor)
+    measured, states = measure(problem, coarse, fine), np.arange(problem.size, dtype=np.int32)
+    # An action that loses more than the width cannot matter, as the last check confirms.
+    gain = _rounded_up(np.where(problem.is_max[problem.state_of], 1, -1) * measured[0], measured[1])
+    gain[choice] = _rounded_up(np.abs(measured[0][choice]), measured[1][choice])
+    close = gain >= -2 * width
+    if problem.ending is None or problem.graph.ends_surely(close).all():
+        # One excess serves both sides, if the close actions of both players cannot go on for ever.
+        everything = np.ones_like(close)
+        excess = _excess(
+            problem.with_reward(gain), everything, close, states, choice, width, monitor
+        )
         if excess is None:
+            return None
+        return Enclosure(choice, [coarse, fine, -excess], [coarse, fine, excess])
+    sides = []
+    for sign in (-1, 1):
+        allowed = problem.actions_against(choice, problem.is_max != (sign > 0))
+        centre, (advantage, slack), merged, kept = [coarse, fine], measured, states, close & allowed
+        if problem.ending.leader_is_max == (sign > 0):
+            # Where the leader can idle for free, only exactly level bounds can hold.
+            merged, staying = end_components(problem.graph, kept & problem.ending.idle)
+            centre, kept = [coarse[merged], fine[merged]], kept & ~staying
+            advantage, slack = measure(problem, *centre)
+        gains = problem.with_reward(_rounded_up(sign * advantage, slack))
+        if (excess := _excess(gains, allowed, kept, merged, choice, width, monitor)) is None:
             return None
         sides.append([*centre, sign * excess])
     return Enclosure(choice, *sides)
+
+
+def _rounded_up(amount: Floats, slack: Floats) -> Floats:
+    return amount + (slack + 2 * EPSILON * (np.abs(amount) + slack))
 
 
 def _excess(

@@ -1,6 +1,5 @@
-"""Cut a problem into stages that can be solved one after another."""
+"""Parts of a problem, as problems of their own."""
 
-from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
@@ -9,8 +8,6 @@ from tbsg_lp.arrays import Floats, Ints, members
 from tbsg_lp.kernels import structure
 from tbsg_lp.solving.problem import Ending, Estimate, Problem
 
-BATCH = 512
-"""Small components are solved this many states at a time, to share the cost of a round."""
 _HUB = 10  # A hub has this many times the usual number of transitions in or out.
 
 
@@ -93,27 +90,3 @@ class Cutter:
             structure.breadth_first(graph.edge_ptr, graph.indices, roots, self._unvisited, order)
             order = order[::-1].copy()
         return np.concatenate([order, component[is_hub]])
-
-
-def stages(problem: Problem) -> Iterator[tuple[Ints, int]]:
-    """Yield sets of states that lead only to earlier sets, each with its largest component's size.
-
-    A set is a run of single states, a batch of small components, or one large component.
-    """
-    order, borders = problem.graph.components
-    sizes = np.diff(borders)
-    cyclic = np.flatnonzero(sizes > 1)
-    done = first = largest = 0
-    for start, size in zip(borders[cyclic].tolist(), sizes[cyclic].tolist(), strict=True):
-        if largest and start + size - first > BATCH:
-            yield order[first:done], largest
-            largest = 0
-        if not largest:
-            if done < start:
-                yield order[done:start], 1
-            first = start
-        done, largest = start + size, max(largest, size)
-    if largest:
-        yield order[first:done], largest
-    if done < len(order):
-        yield order[done:], 1
