@@ -1,6 +1,7 @@
 """CSV tables, as people save them."""
 
 import csv
+import gzip
 import io
 import warnings
 from fractions import Fraction
@@ -148,6 +149,11 @@ def test_a_stray_separator_in_a_large_file_is_found(path):
     lines[400_000] = "a,max,go,a,1,2,5\n"
     with pytest.raises(tb.FormatError, match="line 400002 has more cells"):
         read(path, HEADER + "".join(lines))
+
+
+def test_endless_empty_lines_are_refused(path):
+    with pytest.raises(tb.FormatError, match="empty lines"):
+        read(path, gzip.compress(CLEAN.encode() + b"\n" * 10**7))
 
 
 def written(game, path):

@@ -69,9 +69,8 @@ def _run(arguments: Sequence[str] | None) -> Exit:
 
     try:
         with warnings.catch_warnings():
-            warnings.showwarning = lambda message, *_: _complain(f"note: {message}", Exit.SUCCESS)
-            with report.quiet_stdout():
-                outcome = getattr(commands, options.command)(options)
+            warnings.showwarning = _note
+            outcome = getattr(commands, options.command)(options)
     except (TBSGError, MemoryError) as error:
         code = next((c for kind, c in _CODES.items() if isinstance(error, kind)), Exit.UNFINISHED)
         outcome = report.of_error(error)
@@ -85,6 +84,10 @@ def _run(arguments: Sequence[str] | None) -> Exit:
         code = Exit.SUCCESS if outcome.passed else Exit.CHECK_FAILED
     outcome.show(options)
     return code
+
+
+def _note(message: Warning | str, *_: object) -> None:
+    print(f"tbsg-lp: note: {message}", file=sys.stderr)
 
 
 def _complain(message: str, code: Exit) -> Exit:

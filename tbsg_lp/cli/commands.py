@@ -12,7 +12,7 @@ from tbsg_lp.cli import inputs, report
 from tbsg_lp.cli.report import Report
 from tbsg_lp.core.certificate import Certificate, show
 from tbsg_lp.core.solution import Solution
-from tbsg_lp.errors import FormatError
+from tbsg_lp.errors import FormatError, ModelError
 from tbsg_lp.formats import dispatch, files
 from tbsg_lp.formats.draft import Draft
 
@@ -145,17 +145,7 @@ def learn(options: Namespace) -> Report:
     )
     _save(fit, options.output)
     _save(fit.game, options.save_game)
-    scarce = fit.under_sampled()
-    assumptions = "\n".join(["The guarantee assumes:", *(f"- {line}" for line in fit.assumptions)])
-    data = {
-        "total_samples": fit.total_samples,
-        "delta": fit.delta,
-        "exploitability_bound": fit.exploitability_bound,
-        "states": report.records(fit),
-        "under_sampled": (row._asdict() for row in scarce.rows),
-        "assumptions": list(fit.assumptions),
-    }
-    return Report([fit, scarce, assumptions], data)
+    return report.of_fit(fit)
 
 
 def draw(options: Namespace) -> Report:
@@ -176,3 +166,22 @@ def draw(options: Namespace) -> Report:
         return Report([picture.dot], {"states": picture.states, "dot": picture.dot})
     picture.save(options.output)
     return Report([], {"states": picture.states, "output": options.output})
+
+
+def export(options: Namespace) -> Report:
+    """Write a player's LP against the opponent's given actions, and optimal ones elsewhere."""
+    inputs.check_outputs([options.output], [options.game])
+    game = inputs.game(options)
+    player = options.player or ("max" if game.is_max.any() else "min")
+    opponent = "min" if player == "max" else "max"
+    against = {}
+    for name, action in inputs.assignments(options.against):
+        state = inputs.state(game, name)
+        if game.player(state) != opponent:
+            raise ModelError(f"--against takes states of {opponent}, which {state!r} is not")
+        against[state] = inputs.named(game.actions(state), action, "action")
+    if len(against) < list(game.players.values()).count(opponent):
+        against = {**tb.solve(game).strategy.of(opponent), **against}
+    start = inputs.state(game, options.start)
+    tb.modeling.export_lp(game, options.output, against, start, player=player, form=options.form)
+    return Report([], {"output": options.output, "player": player, "form": options.form})

@@ -1,9 +1,10 @@
 """From the command's arguments to games, names and output files."""
 
 import os
+import sys
 from argparse import Namespace
-from collections.abc import Collection, Hashable, Iterable, Sequence
-from contextlib import suppress
+from collections.abc import Collection, Hashable, Iterable, Iterator, Sequence
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from tbsg_lp.core.certificate import Certificate
@@ -34,7 +35,8 @@ def load(options: Namespace) -> Content:
     """
     players = [] if options.minimise else options.max_player or None
     choices = Choices(players, options.reward, ",".join(options.constant), options.variables)
-    content = dispatch.load(options.game, options.format, choices)
+    with _quiet_stdout():
+        content = dispatch.load(options.game, options.format, choices)
     if isinstance(content, Certificate):
         return content
     draft = draft_of(content)
@@ -47,6 +49,19 @@ def load(options: Namespace) -> Content:
         objective=objective or draft.objective,
         initial=draft.initial if initial is None else initial,
     )
+
+
+@contextmanager
+def _quiet_stdout() -> Iterator[None]:
+    """Send to standard error what Storm prints, which would spoil our output."""
+    sys.stdout.flush()
+    saved = os.dup(1)
+    os.dup2(2, 1)
+    try:
+        yield
+    finally:
+        os.dup2(saved, 1)
+        os.close(saved)
 
 
 def draft_of(content: Draft | Solution) -> Draft:
@@ -99,8 +114,8 @@ def _targets(game: Game, texts: Sequence[str]) -> Targets:
         try:
             states |= game.labels[text] if text in list(game.labels) else {state(game, text)}
         except UnknownNameError as error:
-            labels = f"the labels are {listing(game.labels, 30)}" if game.labels else "no labels"
-            raise UnknownNameError(f"{error}; {labels}") from None
+            labels = f"; the labels are {listing(game.labels, 30)}" if game.labels else ""
+            raise UnknownNameError(f"{error}{labels}") from None
     return frozenset(states)
 
 

@@ -17,7 +17,7 @@ _GAME = "a game: .json, .csv, .graphml, .umb, .tra or .prism"
 
 
 class _Version(argparse.Action):
-    def __call__(self, parser: ArgumentParser, *_: Any) -> None:  # type: ignore[override]
+    def __call__(self, parser: ArgumentParser, *_: Any) -> None:
         from importlib.metadata import version  # Slow to load, so not for every run.
 
         print(f"tbsg-lp {version('tbsg-lp')}")
@@ -156,13 +156,15 @@ def _draw(parser: ArgumentParser) -> None:
     parser.add_argument("--unsolved", action="store_true", help="leave out values and strategies")
     parser.add_argument("--around", metavar="STATE", help="draw only what lies ahead of this state")
     parser.add_argument("--depth", type=_count, metavar="STEPS", help="how far ahead")
-    parser.add_argument("--max-states", type=_count, default=40, metavar="N", help="default: 40")
+    parser.add_argument("--max-states", type=_count, default=20, metavar="N", help="default: 20")
 
 
 def _export(parser: ArgumentParser) -> None:
     _game_options(parser)
     parser.add_argument("-o", "--output", required=True, metavar="FILE", help=".lp or .mps")
-    parser.add_argument("--player", choices=("max", "min"), default="max", help="whose LP (max)")
+    parser.add_argument(
+        "--player", choices=("max", "min"), help="whose LP (default: max, or the only player)"
+    )
     _repeatable(parser, "--against", "STATE=ACTION", "the opponent's action (default: optimal)")
     parser.add_argument("--form", choices=("occupancy", "value"), default="occupancy")
     parser.add_argument("--start", metavar="STATE", help="the state whose value is the optimum")

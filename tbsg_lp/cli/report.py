@@ -1,13 +1,11 @@
 """What a command has to say, as text and as JSON."""
 
 import decimal
-import os
 import sys
 from argparse import Namespace
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
 from fractions import Fraction
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from tbsg_lp.core.certificate import Certificate, show
 from tbsg_lp.core.game import Game
@@ -16,6 +14,9 @@ from tbsg_lp.core.text import Tabular, cell
 from tbsg_lp.errors import TimeLimitError
 from tbsg_lp.formats import documents, numerals
 from tbsg_lp.formats.json_results import float_text
+
+if TYPE_CHECKING:
+    from tbsg_lp.learning import Fit
 
 
 class Report(NamedTuple):
@@ -59,28 +60,9 @@ def _json(value: Any, newline: str) -> Iterator[str]:
     yield newline * ("," in separator) + ("}" if keyed else "]")
 
 
-@contextmanager
-def quiet_stdout() -> Iterator[None]:
-    """Send to standard error what compiled libraries print, which would spoil our output."""
-    sys.stdout.flush()
-    saved = os.dup(1)
-    os.dup2(2, 1)
-    try:
-        yield
-    finally:
-        os.dup2(saved, 1)
-        os.close(saved)
-
-
 def exact(number: Fraction | float | None) -> str | float | None:
     """Return an exact number for JSON: always text, so that no reader rounds it."""
     return numerals.spell(number) if isinstance(number, Fraction | int) else number
-
-
-def records(result: Tabular) -> Iterator[dict[str, object]]:
-    """Return a result's rows for JSON."""
-    _, header, rows, _ = result._table()
-    return (dict(zip(header, row, strict=True)) for row in rows)
 
 
 def of_solution(solution: Solution) -> Report:
@@ -123,6 +105,27 @@ def of_certificate(certificate: Certificate, game: Game) -> Report:
     states = ({"state": s, **claims(s), "action": certificate.strategy.get(s)} for s in game.states)
     data = {"kind": certificate.kind, "digest": certificate.digest, "states": states}
     return Report(paragraphs, data)
+
+
+def of_fit(fit: "Fit") -> Report:
+    """Report a learned strategy, its bounds, and what they rest on."""
+    scarce = fit.under_sampled()
+    assumptions = "\n".join(["The guarantee assumes:", *(f"- {line}" for line in fit.assumptions)])
+    states = (
+        {"state": state, "player": player, "action": fit.strategy.get(state)}
+        | {"value": fit.value[state], "lower": fit.lower[state], "upper": fit.upper[state]}
+        | {"proven": state in fit.proven}
+        for state, player in fit.game.players.items()
+    )
+    data = {
+        "total_samples": fit.total_samples,
+        "delta": fit.delta,
+        "exploitability_bound": fit.exploitability_bound,
+        "states": states,
+        "under_sampled": (row._asdict() for row in scarce.rows),
+        "assumptions": list(fit.assumptions),
+    }
+    return Report([fit, scarce, assumptions], data)
 
 
 def of_error(error: BaseException) -> Report:

@@ -70,7 +70,7 @@ def decoded(cells: Cells) -> list[str]:
     characters = cells.view(np.uint8)
     kept = characters != 0
     kept[cells.itemsize - 1 :: cells.itemsize] = True
-    return characters[kept].tobytes().decode().split("\0")[:-1]
+    return bytes(characters[kept].data).decode().split("\0")[:-1]
 
 
 def read_names(texts: list[str]) -> list[str]:
@@ -159,7 +159,7 @@ def _plain_floats(cells: Cells, mark: str | None) -> Floats:
     options = {"float_precision": "round_trip"} if old else {}
     try:
         floats: Floats = pd.read_csv(
-            io.BytesIO(lines), sep="\t", decimal=mark, header=None, names=[0], dtype=np.float64,
+            io.BytesIO(lines.data), sep="\t", decimal=mark, header=None, names=[0], dtype=float,
             skipinitialspace=True, skip_blank_lines=False, quoting=csv.QUOTE_NONE, **options,
         )[0].to_numpy(copy=True)  # fmt: skip
     except ValueError:

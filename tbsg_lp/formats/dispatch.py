@@ -152,7 +152,7 @@ def save(
     if isinstance(thing, Draft):
         if thing.objective is None and kind in _WITHOUT_OBJECTIVE:
             return _WITHOUT_OBJECTIVE[kind](thing.game(TotalReward()), path)
-        thing, description = thing.game(), thing.description
+        description, thing = thing.description, thing.game()
     if kind == "json" and isinstance(thing, Game | Solution | Certificate):
         files.write_lines(path, documents.lines(*_members(thing), description))
     elif kind == "csv" and isinstance(thing, Tabular):

@@ -37,10 +37,11 @@ def _printed_float(number: float, digits: int) -> bool:
 
 def ratio(text: str) -> Fraction | None:
     """Return the fraction that "p" or "p/q" spells, however long, or None for other text."""
-    if len(text) > 2 * MAX_DIGITS + 2:
+    if not (match := _RATIO.fullmatch(text)):
+        return None
+    if max(map(len, match.groups(""))) > MAX_DIGITS:
         raise FormatError(f"a number can have at most {MAX_DIGITS:,} digits")
-    match = _RATIO.fullmatch(text)
-    return Fraction(_integer(match[1]), _integer(match[2] or "1")) if match else None
+    return Fraction(_integer(match[1]), _integer(match[2] or "1"))
 
 
 def spell(value: Fraction | int) -> str:

@@ -42,7 +42,7 @@ class _Text(NamedTuple):
 
     @classmethod
     def read(cls, path: FilePath) -> "_Text":
-        stream, comments = io.BytesIO(read_bytes(path)), []
+        stream, comments = io.BytesIO(read_bytes(path)), list[str]()
         for raw in stream:
             line = raw.decode("utf-8-sig").strip()
             if line and not line.startswith("#"):

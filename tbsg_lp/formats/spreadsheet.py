@@ -26,6 +26,7 @@ from tbsg_lp.formats.files import FilePath, read_bytes
 
 MAX_TITLE_LINES = 100
 MAX_COLUMNS = 1000
+MAX_MISSING_CELLS = 20_000_000
 _SEPARATORS = ",;\t|"
 _SAMPLE_BYTES = 2**14
 _MAX_TITLE_BYTES = 2**20
@@ -214,6 +215,8 @@ def _read_columns(path: FilePath, data: bytes, header: _Header) -> list[Cells]:
     types |= {i: f"S{width}" if width <= _WIDEST else object for i, width in widths.items()}
     # Given a plain file rather than a stream, pandas reads on every core.
     plain = not header.offset and os.path.isfile(path) and os.path.getsize(path) == len(data)
+    if not plain and _is_padding(data, header):
+        raise FormatError(f"over {MAX_MISSING_CELLS:,} cells are missing; remove the empty lines")
     while True:
         stream = io.BytesIO(data)
         stream.seek(header.offset)
@@ -221,6 +224,12 @@ def _read_columns(path: FilePath, data: bytes, header: _Header) -> list[Cells]:
         if not (full := [i for i in widths if _may_be_cut(columns[i])]):
             return columns
         types |= {i: f"S{_WIDEST}" if columns[i].itemsize < _WIDEST else object for i in full}
+
+
+def _is_padding(data: bytes, header: _Header) -> bool:
+    """Tell whether short lines would take far more memory than their bytes suggest."""
+    lines = max(data.count(b"\n"), data.count(b"\r"))
+    return lines * len(header.headings) > len(data) + MAX_MISSING_CELLS
 
 
 def _may_be_cut(column: Cells) -> bool:
