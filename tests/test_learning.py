@@ -110,6 +110,7 @@ def test_impossible_samples_are_errors(outcome, options, message):
     [
         ({"reward_range": None}, "reward_range="),
         ({"reward_range": (1, 0)}, "lowest reward first"),
+        ({"reward_range": (0, 1e-200)}, "rescale"),
         ({"reward_range": 1}, "lowest, highest"),
         ({"rewards": lambda s, a: 2}, "outside the declared range"),
         ({"rewards": {("rival", "a"): 0}}, "has no reward"),
@@ -185,6 +186,15 @@ def test_a_budget_is_kept(budget, adaptive):
     )
     assert budget / 2 <= fit.total_samples == seen[-1].done <= budget
     assert "max_samples ran out" in repr(fit)
+
+
+@pytest.mark.parametrize("scale", [2.0**-700, 2.0**700])
+def test_the_unit_of_rewards_does_not_matter(scale):
+    scaled = tb.Game.from_arrays(
+        GAME.state_ptr, GAME.transitions, GAME.reward * scale, GAME.is_max, 0.8
+    )
+    fit = tb.learn(tb.Simulator.from_game(scaled), 0.1 * scale, rng=0)
+    assert same(fit.model, tb.learn(tb.Simulator.from_game(GAME), 0.1, rng=0).model)
 
 
 def test_an_unreachable_epsilon_ends():
@@ -297,7 +307,8 @@ def test_processes_give_the_serial_result():
 
 def test_a_dask_cluster_gives_the_serial_result():
     distributed = pytest.importorskip("distributed")
-    local = {"host": "127.0.0.1", "scheduler_port": 0, "dashboard_address": None}
+    local = {"host": "127.0.0.1", "scheduler_port": 0, "dashboard_address": "127.0.0.1:0"}
+    local |= {"scheduler_kwargs": {"dashboard": False}}  # Its status server still needs a port.
     with (
         distributed.LocalCluster(n_workers=2, threads_per_worker=1, **local) as cluster,
         distributed.Client(cluster) as client,

@@ -87,6 +87,12 @@ def test_declared_states_and_actions_widen_the_bounds_and_are_reported():
     assert any("[0, 1]" in sentence for sentence in fit.assumptions)
 
 
+def test_an_undeclared_action_is_refused_under_an_outline():
+    outline = learning.Outline.declare(PLAYERS, ["1"], 0.5, reward_range=(0, 1))
+    with pytest.raises(tb.ModelError, match="row 3: state '007' has no action '2'"):
+        learning.count_log(ROWS, outline)
+
+
 def test_owners_come_from_a_column():
     frame = pd.DataFrame(ROWS, columns=COLUMNS)
     frame["Player"] = frame["state"].map({"007": "MAX", "NA": " min"})

@@ -2,9 +2,9 @@
 
 import numpy as np
 
+from tbsg_lp.analysis.inputs import require_discount
 from tbsg_lp.core.game import Game
 from tbsg_lp.core.numbers import Number, exact
-from tbsg_lp.core.objectives import Discounted
 from tbsg_lp.errors import ModelError
 
 Seed = int | np.random.SeedSequence | np.random.Generator | None
@@ -58,11 +58,4 @@ def stream(seed: int, *key: int) -> np.random.Generator:
 
 def horizon(game: Game) -> float:
     """Return 1 / (1 - discount), refusing any other objective."""
-    if not isinstance(game, Game):
-        raise ModelError(f"expected a Game, not {type(game).__name__}")
-    if not isinstance(game.objective, Discounted):
-        raise ModelError(
-            f"learning needs a discounted game, but the objective is {game.objective!r}; "
-            "use game.with_objective(tb.Discounted(...))"
-        )
-    return float(1 / (1 - game.objective.discount))
+    return float(1 / (1 - require_discount(game, "learning").discount))

@@ -74,7 +74,7 @@ class Assessment:
         """
         game, arena = self.plausible.model.game, self.game.arena
         owner, action_of = arena.state_of, group_of(game.arena.indptr)
-        total = np.zeros(len(owner))
+        total, start = np.zeros(len(owner)), start / (start.max() or 1)
         for sign, (_, side) in ((1, self.most), (-1, self.least)):
             values = (side.upper if sign > 0 else side.lower)[: len(start)]
             ahead = np.bincount(action_of, game.arena.probability * values[game.arena.indices])

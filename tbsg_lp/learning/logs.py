@@ -1,8 +1,8 @@
 """Learning from recorded play."""
 
 import os
-from collections.abc import Callable, Hashable, Iterable, Mapping
-from contextlib import AbstractContextManager, nullcontext
+from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from dataclasses import replace
 from typing import Any, NamedTuple
 
@@ -224,33 +224,45 @@ def _column_owners(records: Records) -> list[str]:
     return ["max" if flag else "min" for flag in last.tolist()]
 
 
-def _located(
-    records: Records, codes: Ints, items: Iterable[Any], find: Callable[[Any], int]
-) -> Ints:
-    """Return the position of each item, or name the first row that holds an unknown one."""
-    positions: list[int] = []
+@contextmanager
+def _at_row(records: Records, codes: Ints, code: int) -> Iterator[None]:
+    """Name the first row that holds this code in any complaint."""
     try:
-        positions.extend(map(find, items))
+        yield
     except ModelError as error:
-        row = int(np.argmax(codes == len(positions)))
-        raise ModelError(f"{records.where(row)}: {error}") from None
-    return np.array(positions, np.int64)
+        raise ModelError(f"{records.where(int(np.argmax(codes == code)))}: {error}") from None
 
 
 def _states(records: Records, column: Coded, arena: Arena) -> Ints:
-    names = map(_meaning(records, arena.states), column.names)
-    return _located(records, column.codes, names, arena.state_index)
+    """Return the position of each of a column's names among the arena's states."""
+    names = list(map(_meaning(records, arena.states), column.names))
+    positions = dict(zip(arena.states, range(len(arena.states)), strict=True))
+    found = np.array([positions.get(name, -1) for name in names], np.int64)
+    for code in np.flatnonzero(found < 0).tolist():
+        with _at_row(records, column.codes, code):
+            arena.state_index(names[code])
+    return found
+
+
+def _actions(records: Records, pairs: _Pairs, arena: Arena) -> Ints:
+    """Return the position of each of the log's pairs among the arena's actions."""
+    declared = arena.action_names or list(map(arena.action_name, range(len(arena.reward))))
+    codes = {name: code for code, name in enumerate(dict.fromkeys(declared))}
+    names = list(map(_meaning(records, codes), records.action.names))
+    width, states = len(codes) + 1, _states(records, records.state, arena)[pairs.state]
+    keys = arena.state_of.astype(np.int64) * width + list(map(codes.__getitem__, declared))
+    seen = np.array([codes.get(name, len(codes)) for name in names], np.int64)
+    wanted, order = states * width + seen[pairs.action], np.argsort(keys)
+    found: Ints = order[np.searchsorted(keys, wanted, sorter=order).clip(max=len(keys) - 1)]
+    for pair in np.flatnonzero(keys[found] != wanted).tolist():
+        with _at_row(records, pairs.codes, pair):
+            arena.action_index(arena.states[states[pair]], names[pairs.action[pair]])
+    return found
 
 
 def _counted(records: Records, pairs: _Pairs, outline: Outline) -> EmpiricalModel:
     arena, reward = outline.arena, records.reward
-    sources = [arena.states[s] for s in _states(records, records.state, arena).tolist()]
-    meant = _meaning(records, set(map(arena.action_name, range(len(arena.reward)))))
-    names = list(map(meant, records.action.names))
-    named = zip(
-        map(sources.__getitem__, pairs.state), map(names.__getitem__, pairs.action), strict=True
-    )
-    actions = _located(records, pairs.codes, named, lambda pair: arena.action_index(*pair))
+    actions = _actions(records, pairs, arena)
     targets = _states(records, records.successor, arena)
 
     low, high = outline.reward_range

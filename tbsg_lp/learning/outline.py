@@ -1,8 +1,9 @@
 """What is known of a game before any sample is drawn."""
 
-from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
+from itertools import chain
 from typing import Any, Self
 
 import numpy as np
@@ -12,7 +13,8 @@ from tbsg_lp.core.arena import Arena, ExactNumbers, describe, normalised
 from tbsg_lp.core.columns import rounding_bound
 from tbsg_lp.core.game import Game
 from tbsg_lp.core.numbers import Number, Numbers, exact
-from tbsg_lp.core.rows import player_name
+from tbsg_lp.core.objectives import Discounted
+from tbsg_lp.core.rows import Rows, arena_from_rows, player_name, transpose
 from tbsg_lp.errors import ModelError
 from tbsg_lp.learning.arguments import horizon
 
@@ -44,6 +46,14 @@ class Outline:
     """Whether the states were read off the data, so that there may be others."""
     open_actions: bool = False
 
+    def __post_init__(self) -> None:
+        width = self.reward_range[1] - self.reward_range[0]
+        # Beyond these, the squares in a variance would underflow or overflow.
+        if not self.known_rewards and width and not 1e-100 <= width <= 1e100:
+            raise ModelError(
+                f"sampled rewards span {width:g}; rescale them to span from 1e-100 to 1e100"
+            )
+
     @classmethod
     def declare(
         cls,
@@ -58,25 +68,22 @@ class Outline:
     ) -> Self:
         """Declare an outline. The arguments are those of `Simulator`."""
         owners = owners_of(players)
-        pairs = [
-            (state, action) for state, own in actions_of(owners, actions).items() for action in own
-        ]
-        rows: list[tuple[Any, ...]] = []
-        has_support = []
-        for pair, reward, support in zip(
-            pairs, _each(rewards, pairs, "rewards"), _each(successors, pairs, "successors"),
-            strict=True,
-        ):  # fmt: skip
-            if rewards is not None and reward is None:
-                raise ModelError(f"{describe(*pair)} has no reward; declare all rewards, or none")
-            ends = [pair[0]] if support is None else _names(support, describe(*pair), "successors")
-            if not ends:
-                raise ModelError(f"{describe(*pair)} has no successor; give it at least one")
-            rows += [(*pair, end, 1 / len(ends), 0 if reward is None else reward) for end in ends]
-            has_support.append(support is not None)
-        game = Game.from_transitions(rows, owners, discount, initial=initial)
+        own = actions_of(owners, actions)
+        states = [state for state, names in own.items() for _ in names]
+        names = list(chain.from_iterable(own.values()))
+        paid = [0] * len(names) if rewards is None else _each(rewards, states, names, "rewards")
+        for state, name, reward in zip(states, names, paid, strict=True):
+            if reward is None:
+                raise ModelError(f"{describe(state, name)} has no reward; declare all, or none")
+        rows = Rows(states, names, states, np.ones(len(names)), paid)  # type: ignore[arg-type]
+        has_support = np.zeros(len(names), bool)
+        if successors is not None:
+            supports = _each(successors, states, names, "successors")
+            has_support[:] = [support is not None for support in supports]
+            rows = transpose(_spread(rows, supports))
+        game = Game(arena_from_rows(rows, owners), Discounted(discount), initial)
         known = rewards is not None
-        return cls(game, np.array(has_support, bool), known, _range(game, known, reward_range))
+        return cls(game, has_support, known, _range(game, known, reward_range))
 
     @classmethod
     def of_game(
@@ -206,12 +213,19 @@ def _names(names: Iterable[Hashable], owner: str, what: str) -> list[Hashable]:
     raise ModelError(f"the {what} of {owner} are {names!r}; give a list of hashable names")
 
 
-def _each(
-    table: PerPair | None, pairs: Sequence[tuple[Hashable, Hashable]], name: str
-) -> list[Any]:
+def _spread(loops: Rows, supports: list[Any]) -> Iterator[tuple[Any, ...]]:
+    """Replace each loop by equally likely moves to its action's successors, if it has any."""
+    for state, action, _, _, reward, support in zip(*loops, supports, strict=True):
+        where = describe(state, action)
+        ends = [state] if support is None else _names(support, where, "successors")
+        if not ends:
+            raise ModelError(f"{where} has no successor; give it at least one")
+        yield from ((state, action, end, 1 / len(ends), reward) for end in ends)
+
+
+def _each(table: PerPair, states: list[Hashable], actions: list[Hashable], name: str) -> list[Any]:
     """Return each pair's entry, or None where it has none."""
-    if table is None:
-        return [None] * len(pairs)
+    pairs = list(zip(states, actions, strict=True))
     if callable(table):
         return [table(*pair) for pair in pairs]
     if not isinstance(table, Mapping):

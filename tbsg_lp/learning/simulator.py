@@ -8,6 +8,7 @@ from typing import Any, Self
 
 import numpy as np
 
+from tbsg_lp.analysis.inputs import pair_position
 from tbsg_lp.arrays import Ints
 from tbsg_lp.core.game import Game
 from tbsg_lp.core.numbers import Number
@@ -123,9 +124,8 @@ class Simulator:
         order = np.zeros(len(arena.reward), np.int64)
         if isinstance(samples, Mapping):
             for pair, size in samples.items():
-                if not isinstance(pair, tuple) or len(pair) != 2:
-                    raise ModelError(f"samples has the key {pair!r}; give (state, action)")
-                order[arena.action_index(*pair)] = whole(size, "samples", most=MAX_SAMPLES)
+                action = pair_position(self.outline.game, pair, "samples")
+                order[action] = whole(size, "samples", most=MAX_SAMPLES)
         else:
             order += whole(samples, "samples", most=MAX_SAMPLES)
         total = model.total_samples + sum(order.tolist())
