@@ -11,6 +11,7 @@ from tbsg_lp.analysis.choices import StrategyLike, has_choice, read_choices
 from tbsg_lp.analysis.holding import Holding, hold
 from tbsg_lp.analysis.inputs import Start, paying, start_weights
 from tbsg_lp.analysis.occupancy import pure_occupancy
+from tbsg_lp.analysis.regrets import FINE
 from tbsg_lp.arrays import Bools, Floats, Ints
 from tbsg_lp.core.game import Game
 from tbsg_lp.core.objectives import FiniteHorizon
@@ -83,10 +84,20 @@ class Counterplay:
     def _blend(self) -> Any:
         return self.holding.blend()
 
-    def best(self, gain: Floats, start: Solution | None = None, tol: float = 1e-9) -> Solution:
+    def best(
+        self, gain: Floats, start: Solution | Strategy | None = None, tol: float = 1e-9
+    ) -> Solution:
         """Solve the MDP in which the player wants the most of `gain`, given for each action."""
-        game = paying(self.holding.game, self.sign * (self._blend @ gain))
-        return solve(game, start=start, tol=tol)
+        return solve(self._gaining(gain), start=start, tol=tol)
+
+    def best_among(self, allowed: Bools, gain: Floats) -> Ints:
+        """Return the best strategy of the MDP that keeps to these of its actions."""
+        game = self._gaining(gain)
+        choice = solve(game.with_arena(game.arena.keeping(allowed)), tol=FINE).strategy.choice
+        return np.append(np.flatnonzero(allowed), -1)[choice]
+
+    def _gaining(self, gain: Floats) -> Game:
+        return paying(self.holding.game, self.sign * (self._blend @ gain))
 
     def occupancy(self, choice: Ints) -> Floats:
         """Return the occupancy of the game's actions, given a strategy of the MDP."""

@@ -15,9 +15,8 @@ from tbsg_lp.core.game import Game
 
 
 class Deviations(NamedTuple):
-    """A pair's values, and what each action gains its owner over the pair's, within `error`."""
+    """What taking each action once gains its owner over the pair's action, within `error`."""
 
-    values: Floats
     gain: Floats
     error: Floats
 
@@ -28,7 +27,7 @@ def deviations(game: Game, choice: Ints) -> Deviations:
     solution = holding.in_original(holding.solve(FINE))
     (q, error), chosen = worth(solution), choice[game.arena.state_of]
     error = np.where(chosen == np.arange(len(q)), 0.0, error + error[chosen])
-    return Deviations(solution.value.to_numpy(), q - q[chosen], error)
+    return Deviations(q - q[chosen], error)
 
 
 def close_deviations(game: Game, choice: Ints, bonus: Fraction = Fraction()) -> Deviations:
@@ -41,7 +40,7 @@ def close_deviations(game: Game, choice: Ints, bonus: Fraction = Fraction()) -> 
     gain = np.zeros(len(state_of))
     gain[rivals] = [sign * (q - values[state]) + bonus for q, state, sign in terms]
     gain[np.abs(gain) <= 2 * float(error)] = 0
-    return Deviations(np.array(values, float), gain, EPSILON * np.abs(gain))
+    return Deviations(gain, EPSILON * np.abs(gain))
 
 
 def paying_only(game: Game, action: int) -> Game:

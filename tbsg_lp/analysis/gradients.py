@@ -8,8 +8,8 @@ from typing import Any
 import numpy as np
 
 from tbsg_lp.analysis.inputs import Start, require_discount, start_weights
-from tbsg_lp.analysis.occupancy import pure_occupancy
-from tbsg_lp.analysis.regrets import worth
+from tbsg_lp.analysis.occupancy import pair_occupancy
+from tbsg_lp.analysis.regrets import near_ties
 from tbsg_lp.arrays import Floats, group_of
 from tbsg_lp.core.arena import Arena
 from tbsg_lp.core.game import Game
@@ -18,7 +18,6 @@ from tbsg_lp.core.text import Tabular, cell
 from tbsg_lp.core.views import ActionMap, _View
 from tbsg_lp.errors import UnknownNameError
 from tbsg_lp.solving.driver import solve
-from tbsg_lp.solving.lowering import lower
 
 Transition = tuple[Hashable, Hashable, Hashable]
 
@@ -83,10 +82,8 @@ class Gradient(Tabular):
 
         The derivatives are then those of the strategies in `solution`.
         """
-        state_of, (q, error) = self.solution.game.arena.state_of, worth(self.solution)
-        chosen = self.solution.strategy.choice[state_of]
-        tied = (q + error >= (q - error)[chosen]) & (chosen != np.arange(len(q)))
-        return not self.reward.to_numpy()[chosen[tied]].any()
+        states = self.solution.game.arena.state_of[near_ties(self.solution)]
+        return not self.reward.to_numpy()[self.solution.strategy.choice[states]].any()
 
     def _table(self) -> tuple[str, Sequence[str], Iterable[Sequence[object]], int]:
         reward, leverage = self.reward.to_numpy(), self.leverage.to_numpy()
@@ -110,9 +107,8 @@ def gradient(game: Game, start: Start = None, *, solution: Solution | None = Non
     """
     require_discount(game, "sensitivity analysis")
     weights, solution = start_weights(game, start), solve(game, start=solution)
-    lowered, values = lower(game), solution.value.to_numpy()
-    choice = lowered.problem_choice(solution.strategy.choice)
-    occupancy = pure_occupancy(lowered.problem, choice, weights)[lowered.source >= 0]
+    values = solution.value.to_numpy()
+    occupancy = pair_occupancy(game, solution.strategy.choice, weights)
     return Gradient(
         float((weights * values).sum()),
         ActionMap(game.arena, occupancy),

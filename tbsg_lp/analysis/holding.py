@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 
 from tbsg_lp.analysis.choices import Choices
+from tbsg_lp.analysis.induction import solve_exactly
 from tbsg_lp.arrays import Bools, Floats, Ints, group_of, members, offsets
 from tbsg_lp.core.arena import Arena, ExactNumbers, normalised
 from tbsg_lp.core.columns import rounding_bound
@@ -17,7 +18,7 @@ from tbsg_lp.core.game import Game
 from tbsg_lp.core.numbers import Ratio
 from tbsg_lp.core.solution import Solution
 from tbsg_lp.core.views import StateMap, Strategy
-from tbsg_lp.errors import ModelError
+from tbsg_lp.errors import ModelError, SolverError, TimeLimitError
 from tbsg_lp.progress import ProgressOption, Reporter
 from tbsg_lp.solving.driver import solve
 from tbsg_lp.solving.horizon import solve_horizon
@@ -52,7 +53,12 @@ class Holding:
         if self.schedule is None:
             return solve(self.game, tol=tol, time_limit=time_limit, progress=progress, **options)
         with Reporter(progress, "solving", "rounds") as reporter:
-            return solve_horizon(self.game, tol, Monitor(time_limit, reporter), self.schedule)
+            try:
+                return solve_horizon(self.game, tol, Monitor(time_limit, reporter), self.schedule)
+            except TimeLimitError:
+                raise
+            except SolverError:
+                return solve_exactly(self.game, self.schedule)
 
     def original_choice(self, choice: Ints) -> Ints:
         """Return these actions of `game` as original ones, with -1 where a lottery is held."""

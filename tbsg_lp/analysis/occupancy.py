@@ -6,7 +6,9 @@ from typing import Any
 import numpy as np
 
 from tbsg_lp.arrays import Floats, Ints, group_of, offsets
+from tbsg_lp.core.game import Game
 from tbsg_lp.errors import SolverError
+from tbsg_lp.solving.lowering import lower
 from tbsg_lp.solving.problem import Problem
 
 _SETTLED = 1e-13
@@ -14,6 +16,13 @@ _WORST_CASE = 1e-7  # The error that sweeps must prove; they are usually a milli
 _BATCH, _MOST_SWEEPS = 4, 600
 _SLOW_LEAK = 1e-4  # Below it, the factors have lost enough digits to need refinement.
 _REFINEMENTS = 40
+
+
+def pair_occupancy(game: Game, choice: Ints, start: Floats) -> Floats:
+    """Return the occupancy of a discounted game's actions under a pure strategy pair."""
+    lowered = lower(game)
+    occupancy = pure_occupancy(lowered.problem, lowered.problem_choice(choice), start)
+    return occupancy if lowered.kept is None else occupancy[lowered.kept >= 0]
 
 
 def pure_occupancy(problem: Problem, choice: Ints, start: Floats) -> Floats:

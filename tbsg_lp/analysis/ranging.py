@@ -13,6 +13,7 @@ from tbsg_lp.analysis.choices import read_choices
 from tbsg_lp.analysis.deviations import Deviations, close_deviations, deviations, paying_only
 from tbsg_lp.analysis.holding import hold
 from tbsg_lp.analysis.inputs import Start, require_discount, start_weights, with_rewards
+from tbsg_lp.analysis.occupancy import pair_occupancy
 from tbsg_lp.analysis.precise import close_values
 from tbsg_lp.analysis.regrets import FINE
 from tbsg_lp.arrays import Floats, Ints
@@ -207,7 +208,8 @@ class _Ranging:
         assert high is not None and low is not None
         if not closely and (base.gain > base.error)[np.abs(unit.gain) <= unit.error].any():
             return None
-        intercept, slope = (float(self._start @ part.values) for part in (base, unit))
+        occupancy = pair_occupancy(self._game, choice, self._start)
+        intercept, slope = float(self._parts[0].reward @ occupancy), occupancy.item(self._action)
         return RewardRange(0.0 - low, high, intercept, slope, Strategy(self._game.arena, choice))
 
 

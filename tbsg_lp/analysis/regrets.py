@@ -133,6 +133,13 @@ def worth(solution: Solution) -> Worth:
     return Worth(q * owner_sign(arena), error)
 
 
+def near_ties(solution: Solution) -> Bools:
+    """Return whether each action, though not chosen, may be as good as its state's chosen one."""
+    (q, error), chosen = worth(solution), solution.strategy.choice[solution.game.arena.state_of]
+    tied: Bools = (q + error >= (q - error)[chosen]) & (chosen != np.arange(len(q)))
+    return tied
+
+
 def _from_step(game: Game, against: StrategyLike | None, step: int) -> Holding:
     """Hold `against` in what is left of the game at this step."""
     choices, horizon = read_choices(game, against), game.objective

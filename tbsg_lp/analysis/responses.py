@@ -7,7 +7,7 @@ import numpy as np
 from tbsg_lp.analysis.choices import StrategyLike, has_choice, read_choices
 from tbsg_lp.analysis.holding import Holding, hold
 from tbsg_lp.analysis.precise import close_values
-from tbsg_lp.analysis.regrets import worth
+from tbsg_lp.analysis.regrets import near_ties
 from tbsg_lp.core.game import Game
 from tbsg_lp.core.objectives import Discounted
 from tbsg_lp.core.solution import Solution
@@ -99,11 +99,9 @@ def _same_play(above: Holding, high: Solution, below: Holding, low: Solution) ->
     """Tell whether both best responses are proven to be one and the same strategy pair."""
     if not isinstance(high.game.objective, Discounted):
         return False
-    played = []
-    for holding, solution in ((above, high), (below, low)):
-        choice, (q, error) = solution.strategy.choice, worth(solution)
-        chosen = choice[holding.game.arena.state_of]
-        if ((q + error >= (q - error)[chosen]) & (chosen != np.arange(len(q)))).any():
-            return False
-        played.append(holding.entries[choice[choice >= 0]])
-    return np.array_equal(*played)
+    if near_ties(high).any() or near_ties(low).any():
+        return False
+    moving = ~high.game.arena.is_terminal
+    return np.array_equal(
+        above.entries[high.strategy.choice[moving]], below.entries[low.strategy.choice[moving]]
+    )

@@ -1,0 +1,223 @@
+"""The least change in rewards that makes a given strategy pair the equilibrium."""
+
+import math
+from collections.abc import Hashable, Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from fractions import Fraction
+from typing import Any
+
+import numpy as np
+
+from tbsg_lp.analysis.choices import StrategyLike, has_choice, read_choices
+from tbsg_lp.analysis.deviations import close_deviations, paying_only
+from tbsg_lp.analysis.inputs import pair_position, require_discount, with_rewards
+from tbsg_lp.analysis.regrets import owner_sign
+from tbsg_lp.arrays import Floats, Ints
+from tbsg_lp.core.game import Game
+from tbsg_lp.core.numbers import Number, exact
+from tbsg_lp.core.text import Tabular, cell
+from tbsg_lp.errors import InfeasibleError, ModelError, SolverError
+from tbsg_lp.solving.formulation import flow_matrix
+from tbsg_lp.solving.lowering import lower
+
+_EXPLICIT_WORK = 2 * 10**5  # Transitions, times the adjustable actions that the pair takes.
+_FRAGILE = 1e-8
+_REPAIRS = 8
+_REACH = 1e15  # A deviation this many times the largest gain behind is out of reach.
+_OPTIONS = {"primal_feasibility_tolerance": 1e-10, "dual_feasibility_tolerance": 1e-10}
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Design(Tabular):
+    """A game with changed rewards, in which the wanted strategy pair is the equilibrium.
+
+    >>> import tbsg_lp as tb
+    >>> game = tb.Game.from_arrays([0, 2], [[1.0], [1.0]], [3, 4], [True], discount=0.5)
+    >>> design_rewards(game, {0: 0}, margin=0.5, norm="max")
+    Reward design of size 0.75
+    state  action  change  reward
+    0      0       0.75    3.75
+    0      1       -0.75   3.25
+    """
+
+    game: Game
+    changes: Mapping[tuple[Hashable, Hashable], float]
+    """What was added to the reward of each (state, action) that changed."""
+    size: float
+    """The norm of the changes."""
+
+    def _table(self) -> tuple[str, Sequence[str], Iterable[Sequence[object]], int]:
+        rows = (
+            (*pair, change, self.game.reward.item(self.game.arena.action_index(*pair)))
+            for pair, change in self.changes.items()
+        )
+        header = "state", "action", "change", "reward"
+        return f"Reward design of size {cell(self.size)}", header, rows, len(self.changes)
+
+
+def design_rewards(
+    game: Game,
+    strategy: StrategyLike,
+    *,
+    margin: Number = 0,
+    norm: int | float | str = 1,
+    adjustable: Iterable[tuple[Hashable, Hashable]] | None = None,
+) -> Design:
+    """Change rewards as little as possible, so that a pure pair is the equilibrium.
+
+    In the new game every other action's Q-value is at least `margin` worse for its owner; with 0,
+    it may tie. `norm` is 1 for the sum of the changes or "max" for the largest. Only the
+    `adjustable` (state, action) pairs change, by default all. Raises InfeasibleError if they
+    cannot do it.
+
+    >>> import tbsg_lp as tb
+    >>> game = tb.Game.from_arrays([0, 2], [[1.0], [1.0]], [3, 4], [True], discount=0.5)
+    >>> design = design_rewards(game, {0: 0}, margin=0.5, adjustable=[(0, 1)])
+    >>> design.changes, tb.certify(design.game).strategy
+    ({(0, 1): -1.5}, {0: 0})
+    """
+    require_discount(game, "reward design")
+    choices, bonus, arena = read_choices(game, strategy), exact(margin, "the margin"), game.arena
+    choices.require(has_choice(game), "a design needs both players' actions in every state")
+    if (choices.table >= len(game.reward)).any():
+        raise ModelError("a design needs a pure strategy, with one action in each state")
+    if bonus < 0:
+        raise ModelError(f"the margin is {margin}, but cannot be negative")
+    if norm not in (1, "max", "inf", math.inf):
+        raise ModelError(f"norm is {norm!r}; choose 1 or 'max'")
+    only = np.where(arena.is_terminal, -1, arena.state_ptr[:-1])
+    choice = np.where(choices.table[0] < 0, only, choices.table[0])
+    levers = np.arange(len(game.reward))
+    if adjustable is not None:
+        levers = np.unique([pair_position(game, pair, "adjustable") for pair in adjustable])
+    program, rewards = _Program(game, choice, levers.astype(int)), arena.exact.rewards
+
+    designed, changes = game, dict[int, Fraction]()
+    for attempt in range(_REPAIRS):
+        gain = close_deviations(designed, choice, bonus).gain
+        if gain.max(initial=0) <= 0:
+            named = {
+                arena.pair(a): float(change) for a, change in sorted(changes.items()) if change
+            }
+            sizes = np.abs(list(named.values()))
+            return Design(
+                designed, named, float(sizes.sum() if norm == 1 else sizes.max(initial=0))
+            )
+        # Later attempts only mend what HiGHS's tolerances left, at that far smaller scale.
+        step = program.repair(gain) if attempt else program.least(gain, evenly=norm != 1)
+        for action in np.flatnonzero(step).tolist():
+            changes[action] = changes.get(action, Fraction()) + _tidy(step.item(action))
+        designed = with_rewards(game, {a: rewards[a] + change for a, change in changes.items()})
+    raise SolverError("no design that HiGHS found holds exactly; allow more rewards to change")
+
+
+def _tidy(change: float) -> Fraction:
+    """Return the simple fraction that a change is, but for rounding, or else its 13 digits."""
+    simple = Fraction(change).limit_denominator(10**4)
+    return simple if math.isclose(simple, change, rel_tol=1e-12) else Fraction(f"{change:.13g}")
+
+
+class _Program:
+    """The LP over each lever's rise and fall, and the changes that they cause in the values."""
+
+    def __init__(self, game: Game, choice: Ints, levers: Ints) -> None:
+        from scipy import sparse
+
+        arena, count = game.arena, len(game.reward)
+        taken = choice[arena.state_of] == np.arange(count)
+        self._arena, self._levers, self._rivals = arena, levers, np.flatnonzero(~taken)
+        direct = sparse.eye_array(count, format="csc")[:, levers]
+        sign = sparse.diags_array(owner_sign(arena))
+        if np.count_nonzero(taken[levers]) * len(arena.indices) <= _EXPLICIT_WORK:
+            # With each lever's whole effect worked out, no value and no rare transition is left.
+            effects = [
+                sparse.csc_array(close_deviations(paying_only(game, a), choice).gain[:, None])
+                for a in levers[taken[levers]].tolist()
+            ]
+            self._levers = np.concatenate([levers[~taken[levers]], levers[taken[levers]]])
+            direct = sparse.hstack([(sign @ direct).tocsc()[:, ~taken[levers]], *effects])
+            gains, self._equal = sparse.hstack([direct, -direct], format="csr"), None
+        else:
+            lowered = lower(game)
+            flows = flow_matrix(lowered.problem)[~arena.is_terminal][:, lowered.source >= 0]
+            gains = sign @ sparse.hstack([direct, -direct, -flows.T], format="csr")
+            self._equal = gains[taken]
+        gains = gains[self._rivals]
+        largest = abs(gains).max(axis=1).toarray().ravel() if gains.nnz else np.zeros(0)
+        self._stuck = np.diff(gains.indptr) == 0
+        self._units = np.where(self._stuck, 1.0, largest if gains.nnz else 1.0)
+        self._gains = sparse.diags_array(1 / self._units) @ gains
+
+    def least(self, gain: Floats, evenly: bool) -> Floats:
+        """Return the least change to each reward that removes every positive gain."""
+        hopeless = self._rivals[self._stuck & (gain[self._rivals] > 0)]
+        if len(hopeless):
+            raise InfeasibleError(
+                f"{self._arena.describe(hopeless[0])} is too good, and no adjustable reward "
+                "affects that; allow its own reward to change"
+            )
+        if (step := self._solve(gain, evenly)) is not None:
+            return step
+        if np.abs(self._gains.data).min() < _FRAGILE:
+            raise SolverError(
+                "HiGHS found no design, but may have missed one that works through very rare "
+                "transitions; allow more rewards to change"
+            )
+        raise InfeasibleError(
+            "no change to the adjustable rewards makes this pair the equilibrium by the margin; "
+            "allow more rewards to change, or lower the margin"
+        )
+
+    def repair(self, gain: Floats) -> Floats:
+        """Like `least`, but leave room where possible, so that rounding does not undo it."""
+        room = np.zeros_like(gain)
+        room[self._rivals] = (gain[self._rivals] / self._units).max() * self._units * ~self._stuck
+        step = self._solve(gain + room / 1000, evenly=False)
+        return self.least(gain, evenly=False) if step is None else step
+
+    def _solve(self, gain: Floats, evenly: bool) -> Floats | None:
+        from scipy import sparse
+
+        slack = -gain[self._rivals] / self._units
+        scale, moves = -slack.min(), 2 * len(self._levers)
+        slack, most = np.minimum(slack / scale, _REACH), math.inf
+        width = self._gains.shape[1]
+        if evenly:  # First the least largest change; then, within that, the least sum.
+            caps = sparse.hstack([sparse.eye_array(moves, width), -np.ones((moves, 1))])
+            rows = sparse.vstack([_widened(self._gains), caps])
+            cost = (np.arange(width + 1) == width).astype(float)
+            found = self._run(cost, rows, np.append(slack, np.zeros(moves)), _widened(self._equal))
+            if found is None:
+                return None
+            most = found[-1]
+        cost = (np.arange(width) < moves).astype(float)
+        sparing = self._run(cost, self._gains, slack, self._equal, most)
+        if sparing is None and not evenly:
+            return None
+        rise, fall = np.split((found if sparing is None else sparing)[:moves], 2)
+        step = np.zeros(len(gain))
+        step[self._levers] = scale * (rise - fall)
+        return step
+
+    def _run(
+        self, cost: Floats, rows: Any, slack: Floats, equal: Any, most: float = math.inf
+    ) -> Floats | None:
+        from scipy.optimize import linprog
+
+        bounds = np.tile([-math.inf, math.inf], (len(cost), 1))
+        bounds[: 2 * len(self._levers)] = 0, most
+        zeros = None if equal is None else np.zeros(equal.shape[0])
+        result = linprog(cost, rows, slack, equal, zeros, bounds, "highs", options=_OPTIONS)
+        if result.status not in (0, 2):
+            raise SolverError(f"HiGHS did not solve the design's LP: {result.message}")
+        solution: Floats | None = result.x
+        return solution
+
+
+def _widened(matrix: Any) -> Any:
+    """Return the matrix, if there is one, with one more column of zeros."""
+    from scipy import sparse
+
+    if matrix is None:
+        return None
+    return sparse.hstack([matrix, sparse.csr_array((matrix.shape[0], 1))])
