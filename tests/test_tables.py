@@ -49,6 +49,7 @@ SAVED = {
     "money": CLEAN.replace("3000", "$3000").replace("-1234.5", "(1234.50)"),
     "player given once": CLEAN.replace("max,launch", ",launch"),
     "trailing separators": HEADER + CLEAN.removeprefix(HEADER).replace("\n", ",\n"),
+    "decomposed accent": CLEAN.replace("é", "e\u0301", 1),
     "short last row": CLEAN.removesuffix(",,,,\n"),
     "two files joined": CLEAN.replace("café,min", HEADER + "café,min"),
     "pandas index": "".join(f"{i or ''},{row}\n" for i, row in enumerate(CLEAN.splitlines())),
@@ -109,6 +110,39 @@ def test_any_damage_gives_a_game_or_a_clear_error(path, place, cut, extra):
         assert str(error).startswith(str(path))
     else:
         assert np.allclose(game.transitions.sum(axis=1), 1)
+
+
+def test_names_that_look_alike_stay_apart_with_a_warning(path):
+    with pytest.warns(UserWarning, match="'hold' and 'Hold' are read as two names"):
+        game = read(path, CLEAN + "007,max,Hold,007,1,0\n")
+    assert game.actions("007") == ("hold", "launch", "Hold")
+
+
+@pytest.mark.parametrize("odd", ["1.234", "", "true", "25%"])
+def test_one_odd_cell_among_many_means_what_it_does_among_few(path, odd):
+    def first(count):
+        rows = "".join(f"1;{i},5\n" for i in range(count))
+        path.write_text(f"n;reward\n1;{odd}\n{rows}")
+        try:
+            return read_sheet(path, ["n", "reward"]).numbers("reward", 0).floats[0]
+        except tb.FormatError as error:
+            return str(error)
+
+    assert first(2000) == first(2)
+
+
+@pytest.mark.parametrize("odd", ["a,0.5", "a,", "a,25%", "a,inf", "a,NA", ",", ",1", "n,reward"])
+def test_reading_only_doubles_changes_nothing_else(path, odd):
+    path.write_text(f"n,reward\nNA,0.12345678901234566\n{odd}\nb,1e-7\n")
+
+    def outcome(rounded):
+        try:
+            sheet = read_sheet(path, ["n", "reward"], rounded=rounded)
+            return sheet.numbers("reward").floats.tolist(), sheet.names("n")[1]
+        except tb.FormatError as error:
+            return str(error)
+
+    assert outcome("reward") == outcome(None)
 
 
 def test_chance_nodes_labels_and_the_initial_state(path):

@@ -86,7 +86,7 @@ def _run(arguments: Sequence[str] | None) -> Exit:
     return code
 
 
-def _note(message: Warning | str, *_: object) -> None:
+def _note(message: Warning | str, *_: object, **__: object) -> None:
     print(f"tbsg-lp: note: {message}", file=sys.stderr)
 
 

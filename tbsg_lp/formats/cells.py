@@ -3,6 +3,7 @@
 import csv
 import io
 import re
+import unicodedata
 from collections.abc import Callable, Sequence
 from fractions import Fraction
 from functools import cache, partial
@@ -74,11 +75,24 @@ def decoded(cells: Cells) -> list[str]:
 
 
 def read_names(texts: list[str]) -> list[str]:
-    """Return names without surrounding space, and without the apostrophe from `name_cell`."""
+    """Return names trimmed, with composed accents, and without the apostrophe of `name_cell`."""
     names = list(map(str.strip, texts))
-    if "'" not in "".join(names):
+    if not unicodedata.is_normalized("NFC", joined := "\0".join(names)):
+        names = unicodedata.normalize("NFC", joined).split("\0")
+    if "'" not in joined:
         return names
     return [name[1:] if name[:1] == "'" and _FORMULA.match(name) else name for name in names]
+
+
+def look_alikes(names: list[str]) -> tuple[str, str] | None:
+    """Return two names that differ only in letter case or width, or in a final full stop."""
+    joined = "\0".join(names) + "\0"
+    folded = unicodedata.normalize("NFKC", joined).casefold().replace(".\0", "\0")
+    seen: dict[str, str] = {}
+    for name, key in zip(names, folded.split("\0"), strict=False) if folded != joined else ():
+        if seen.setdefault(key, name) is not name:
+            return seen[key], name
+    return None
 
 
 def name_cell(name: object) -> str:
@@ -146,6 +160,14 @@ def runs(cells: Cells) -> tuple[Ints, Cells]:
     return np.cumsum(starts) - 1, cells if starts.all() else cells[starts]
 
 
+def float_options() -> dict[str, str]:
+    """Return the arguments with which `pandas.read_csv` rounds decimals correctly."""
+    import pandas as pd
+
+    old = tuple(map(int, pd.__version__.split(".")[:2])) < (3, 1)  # Newer ones need none.
+    return {"float_precision": "round_trip"} if old else {}
+
+
 def _plain_floats(cells: Cells, mark: str | None) -> Floats:
     """Return in bulk the cells that a float holds faithfully, and NaN for the others."""
     import pandas as pd
@@ -154,13 +176,11 @@ def _plain_floats(cells: Cells, mark: str | None) -> Floats:
         return np.full(len(cells), np.nan)
     lines = np.maximum(cells.view(np.uint8), ord(" "))
     lines[cells.itemsize - 1 :: cells.itemsize] = ord("\n")
-    # Older versions round correctly only on request, and newer ones deprecate the request.
-    old = tuple(map(int, pd.__version__.split(".")[:2])) < (3, 1)
-    options = {"float_precision": "round_trip"} if old else {}
     try:
         floats: Floats = pd.read_csv(
             io.BytesIO(lines.data), sep="\t", decimal=mark, header=None, names=[0], dtype=float,
-            skipinitialspace=True, skip_blank_lines=False, quoting=csv.QUOTE_NONE, **options,
+            skipinitialspace=True, skip_blank_lines=False, quoting=csv.QUOTE_NONE,
+            **float_options(),
         )[0].to_numpy(copy=True)  # fmt: skip
     except ValueError:
         return np.full(len(cells), np.nan)

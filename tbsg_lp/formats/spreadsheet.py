@@ -8,7 +8,9 @@ import csv
 import io
 import os
 import re
+import warnings
 from collections.abc import Collection, Iterator, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import islice
@@ -86,6 +88,9 @@ class Sheet:
         if names != texts:
             merged, tidy = distinct(np.array(names, object))
             codes, names = merged[codes], tidy.tolist()
+        if "player" not in columns and (alike := spelling.look_alikes(names)):
+            message = f"{alike[0]!r} and {alike[1]!r} are read as two names; is one a misspelling?"
+            warnings.warn(message, stacklevel=2)
         coded = np.split(codes, np.cumsum(list(map(len, parts[:-1])), dtype=int))
         coded[0] = coded[0] if run is None else coded[0][run]
         if not blank and "" in names:
@@ -97,6 +102,8 @@ class Sheet:
         """Return a column's numbers. An empty cell or a missing column means `default`."""
         if column not in self and default is not None:
             return Numbers(np.full(len(self), float(default)))
+        if self.cells[column].dtype == float:
+            return Numbers(self.cells[column])
         return spelling.read_numbers(
             self.cells[column],
             self._decimal_mark,
@@ -118,17 +125,25 @@ class _Header(NamedTuple):
     positions: dict[str, int]
 
 
-def read_sheet(path: FilePath, required: Sequence[str], optional: Sequence[str] = ()) -> Sheet:
-    """Read these columns, whatever their order, their letter case or the separator."""
+def read_sheet(
+    path: FilePath,
+    required: Sequence[str],
+    optional: Sequence[str] = (),
+    rounded: str | None = None,
+) -> Sheet:
+    """Read these columns, whatever their order, their letter case or the separator.
+
+    The numbers of the column `rounded` are needed only as doubles, which is faster.
+    """
     data = read_bytes(path)
     header = _find_header(data, required, optional)
     if b"\0" in data:
         raise FormatError("the file holds zero bytes, so it is damaged or not CSV")
-    *columns, beyond = _read_columns(path, data, header)
+    *columns, beyond = _read_columns(path, data, header, rounded)
     if len(extra := np.flatnonzero(beyond.view(np.uint8) > ord(" "))):
         raise _too_many_cells(header.line + int(extra[0]), header)
     cells = {name: columns[position] for name, position in header.positions.items()}
-    dropped = _empty_or_header(list(cells.values()))
+    dropped = _empty_or_header([column for column in cells.values() if column.dtype != float])
     kept = np.flatnonzero(~dropped) if dropped[1:].any() else None
     if dropped.all():
         raise FormatError(f"there are no rows below the header in line {header.line}")
@@ -208,7 +223,7 @@ def _widths(data: bytes, header: _Header) -> dict[int, int]:
     }
 
 
-def _read_columns(path: FilePath, data: bytes, header: _Header) -> list[Cells]:
+def _read_columns(path: FilePath, data: bytes, header: _Header, rounded: str | None) -> list[Cells]:
     """Return every column, header first, and one beyond. Unwanted ones keep only one byte."""
     widths = _widths(data, header)
     types: dict[int, Any] = dict.fromkeys(range(len(header.headings) + 1), "S1")
@@ -217,10 +232,23 @@ def _read_columns(path: FilePath, data: bytes, header: _Header) -> list[Cells]:
     plain = not header.offset and os.path.isfile(path) and os.path.getsize(path) == len(data)
     if not plain and _is_padding(data, header):
         raise FormatError(f"over {MAX_MISSING_CELLS:,} cells are missing; remove the empty lines")
-    while True:
+
+    def parse(kinds: dict[int, Any]) -> list[Cells]:
         stream = io.BytesIO(data)
         stream.seek(header.offset)
-        columns = _parse(os.path.abspath(path) if plain else stream, header, types)
+        return _parse(os.path.abspath(path) if plain else stream, header, kinds)
+
+    place = header.positions.get(rounded or "")
+    if place is not None and widths[place] > 8 and header.separator != ";":
+        # Anything unusual is left to the careful reading below, which knows what to say.
+        with suppress(ValueError):
+            columns = parse(types | {place: float})
+            texts = [columns[i] for i in widths if i != place]
+            missing = ~np.isfinite(columns[place])
+            if not any(map(_may_be_cut, texts)) and (missing == _empty_or_header(texts)).all():
+                return columns
+    while True:
+        columns = parse(types)
         if not (full := [i for i in widths if _may_be_cut(columns[i])]):
             return columns
         types |= {i: f"S{_WIDEST}" if columns[i].itemsize < _WIDEST else object for i in full}
@@ -241,6 +269,7 @@ def _may_be_cut(column: Cells) -> bool:
 def _parse(source: str | io.BytesIO, header: _Header, types: dict[int, Any]) -> list[Cells]:
     import pandas as pd
 
+    absent = {i: ["", header.headings[i]] for i, kind in types.items() if kind is float}
     try:
         # The header is read as a row, and no column is skipped: pandas then counts every row's
         # cells, where it would otherwise drop those that a stray separator pushed out.
@@ -251,9 +280,12 @@ def _parse(source: str | io.BytesIO, header: _Header, types: dict[int, Any]) -> 
             header=None,
             names=list(types),
             dtype=types,
-            na_filter=False,
+            na_filter=bool(absent),
+            na_values=absent or None,
+            keep_default_na=False,
             skip_blank_lines=False,
             skipinitialspace=True,
+            **spelling.float_options(),
         )
     except pd.errors.ParserError as error:
         if match := re.search(r"fields in line (\d+)", str(error)):

@@ -185,15 +185,16 @@ def write_table(game: Game, path: FilePath) -> list[str]:
 def _cells(names: Sequence[Hashable], kind: str) -> tuple[list[str], bool]:
     """Return each name's cell, and whether any of them reads back as another name."""
     cells = list(map(name_cell, names))
-    if len(set(cells)) < len(cells) or "" in cells or not _fits("".join(cells)):
+    back = read_names(cells) if _fits("".join(cells)) else cells
+    if len(set(back)) < len(back) or "" in back or back is cells:
         seen: dict[str, Hashable] = {}
-        for name, cell in zip(names, cells, strict=True):
-            if not cell or not _fits(cell) or seen.setdefault(cell, name) is not name:
-                clash = f", which it would confuse with {seen[cell]!r}" if cell in seen else ""
+        for name, text in zip(names, back, strict=True):
+            if not text or not _fits(text) or seen.setdefault(text, name) is not name:
+                clash = f", which it would confuse with {seen[text]!r}" if text in seen else ""
                 raise FormatError(
                     f"a table cannot hold the {kind} {name!r}{clash}; write JSON instead"
                 )
-    return cells, read_names(cells) != list(names)
+    return cells, back != list(names)
 
 
 def _fits(text: str) -> bool:

@@ -57,7 +57,7 @@ def read_records(log: Log) -> Records:
 def _from_file(path: FilePath) -> Records:
     from tbsg_lp.formats.spreadsheet import read_sheet
 
-    sheet = read_sheet(path, COLUMNS, ["player"])
+    sheet = read_sheet(path, COLUMNS, ["player"], rounded="reward")
     if sheet.ends_abruptly:
         raise FormatError(f"line {sheet.line(len(sheet) - 1)} is cut off; complete or remove it")
 
