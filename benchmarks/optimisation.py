@@ -14,7 +14,7 @@ import scipy.sparse as sp
 import tbsg_lp as tb
 
 BUDGETS, POINTS, DISCOUNT = 3, 20, 0.95
-PATIENCE = 15.0  # Seconds for HiGHS. A time-out counts as a lower bound.
+PATIENCE = 10.0  # Seconds for HiGHS. A time-out counts as a lower bound.
 
 
 def timed(work, repeats=1):
@@ -47,18 +47,19 @@ def row(family, size):
     game = getattr(tb.generators, family)(size, discount=DISCOUNT, rng=1)
     solving, solution = timed(lambda: tb.solve(game), 3)
     against = solution.strategy.of("min")
+    start = dict.fromkeys(game.states, 1 / len(game.states))
     costs = np.random.default_rng(2).random((BUDGETS, len(game.reward)))
-    free = tb.modeling.Counterstrategy(game, against).solve()
+    free = tb.modeling.Counterstrategy(game, against, start).solve()
     limits = [0.9 * free.total(cost) for cost in costs]
 
     def budgeted():
-        lp = tb.modeling.Counterstrategy(game, against)
+        lp = tb.modeling.Counterstrategy(game, against, start)
         return lp.solve([lp.total(cost) <= b for cost, b in zip(costs, limits, strict=True)])
 
     ours, plan = timed(budgeted)
     theirs, optimum = timed(lambda: by_hand(game, against, costs, limits))
     assert optimum is None or abs(plan.value - optimum) <= 1e-6 * abs(optimum)
-    curve, _ = timed(lambda: tb.modeling.tradeoff(game, costs[0], against, points=POINTS))
+    curve, _ = timed(lambda: tb.modeling.tradeoff(game, costs[0], against, start, points=POINTS))
     gradient, _ = timed(lambda: tb.analysis.gradient(game, 0).probability.to_scipy(), 3)
     over = "" if optimum is not None else "> "
     return (

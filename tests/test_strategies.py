@@ -163,7 +163,9 @@ def test_counterstrategy_lp_agrees_with_brute_force(kind, player, other):
             assert lp.occupancy.to_numpy() @ game.reward == pytest.approx(truth[1], abs=1e-8)
 
 
-@pytest.mark.parametrize("family", ["garnet", "grid", "queue", "deterministic", "layered"])
+@pytest.mark.parametrize(
+    "family", ["garnet", "grid", "queue", "deterministic", "layered", "clusters"]
+)
 @pytest.mark.parametrize("discount", [0.9, "0.999999999"])
 def test_occupancy_gives_the_value_of_any_reward(family, discount):
     game = getattr(tb.generators, family)(400, players=1, discount=discount, rng=1)

@@ -65,7 +65,8 @@ class Counterplay:
     @property
     def own(self) -> Bools:
         """Whether the player moves in each state."""
-        return (self.game.is_max == (self.player == "max")) & ~self.game.arena.is_terminal
+        is_max = self.game.is_max
+        return is_max if self.player == "max" else ~is_max & ~self.game.arena.is_terminal
 
     @cached_property
     def lowered(self) -> Lowered:

@@ -10,7 +10,7 @@ import numpy as np
 from tbsg_lp.analysis.inputs import Start, require_discount, start_weights
 from tbsg_lp.analysis.occupancy import pair_occupancy
 from tbsg_lp.analysis.regrets import near_ties
-from tbsg_lp.arrays import Floats, group_of
+from tbsg_lp.arrays import Floats, group_of, members
 from tbsg_lp.core.arena import Arena
 from tbsg_lp.core.game import Game
 from tbsg_lp.core.solution import Solution
@@ -44,9 +44,11 @@ class ProbabilityGradient(_View[Transition, float]):
 
     def to_scipy(self) -> Any:
         """Return the derivatives in the listed probabilities, laid out like `game.transitions`."""
-        matrix = self._arena.matrix()
-        matrix.data = np.repeat(self._occupancy, np.diff(matrix.indptr))
-        matrix.data *= self._later[matrix.indices]
+        matrix, taken = self._arena.matrix(), np.flatnonzero(self._occupancy)
+        entries, pointers = members(matrix.indptr, taken)
+        matrix.data = np.zeros(matrix.nnz)
+        occupancy = np.repeat(self._occupancy[taken], np.diff(pointers))
+        matrix.data[entries] = occupancy * self._later[matrix.indices[entries]]
         return matrix
 
 

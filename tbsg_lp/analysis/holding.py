@@ -90,7 +90,7 @@ def hold(choices: Choices) -> Holding:
     arena, count = game.arena, len(game.reward)
     varies = len(table) > 1
     kept = np.zeros(count + len(choices.pointers), bool)  # The spare last flag takes the -1s.
-    kept[:count] = varies or (table < 0).all(axis=0)[arena.state_of]
+    kept[:count] = varies or np.all(table < 0, axis=0)[arena.state_of]
     kept[table] = True
     entries = np.flatnonzero(kept[:-1])
     if not kept[count:-1].any():

@@ -1,6 +1,9 @@
 """How often a strategy pair visits each state: the transpose of finding its values."""
 
 import math
+from collections.abc import Callable
+from contextlib import suppress
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -16,6 +19,9 @@ _WORST_CASE = 1e-7  # The error that sweeps must prove; they are usually a milli
 _BATCH, _MOST_SWEEPS = 4, 600
 _SLOW_LEAK = 1e-4  # Below it, the factors have lost enough digits to need refinement.
 _REFINEMENTS = 40
+_NARROW = 16
+
+Solver = Callable[[Floats], Floats]
 
 
 def pair_occupancy(game: Game, choice: Ints, start: Floats) -> Floats:
@@ -44,10 +50,26 @@ def mixed_occupancy(problem: Problem, shares: Floats, start: Floats) -> Floats:
 
 def _visits(problem: Problem, chain: Any, start: Floats) -> Floats:
     """Solve x = start + discount * chain.T @ x, to a small relative error in each entry."""
-    loss = np.where(np.diff(chain.indptr) > 0, problem.leak, 1.0)
+    from scipy.sparse import csgraph
+
+    size, loss = len(start), np.where(np.diff(chain.indptr) > 0, problem.leak, 1.0)
     chain.data *= problem.discount
+    band = int(np.abs(chain.indices - group_of(chain.indptr)).max(initial=0))
+    if band <= _NARROW:
+        return _by_factors(chain, loss, start, partial(_banded, band=band))
+    if band <= 2 * math.sqrt(size):  # As in a grid, where the factors stay sparse.
+        return _by_factors(chain, loss, start, partial(_sparse, order="MMD_AT_PLUS_A"))
+    component = csgraph.connected_components(chain, connection="strong")[1]
+    if np.bincount(component).max() <= _NARROW or chain.nnz <= size:
+        # Component by component, the matrix is all but triangular.
+        order, visits = component.argsort(), np.empty(size)
+        natural = partial(_sparse, order="NATURAL")
+        visits[order] = _by_factors(chain[order][:, order], loss[order], start[order], natural)
+        return visits
     swept = _by_sweeps(chain.T, loss, start) if problem.leak else None
-    return _by_factors(chain, loss, start) if swept is None else swept
+    if swept is None:
+        return _by_factors(chain, loss, start, partial(_sparse, order="COLAMD"))
+    return swept
 
 
 def _by_sweeps(inflow: Any, loss: Floats, start: Floats) -> Floats | None:
@@ -71,33 +93,44 @@ def _by_sweeps(inflow: Any, loss: Floats, start: Floats) -> Floats | None:
     return None
 
 
-def _by_factors(chain: Any, loss: Floats, start: Floats) -> Floats:
-    from scipy.sparse import csgraph, diags_array
+def _banded(chain: Any, leaving: Floats, band: int) -> Solver:
+    from scipy.linalg import solve_banded
+
+    source, bands = group_of(chain.indptr), np.zeros((2 * band + 1, len(leaving)))
+    bands[band + chain.indices - source, source] = -chain.data
+    bands[band] = leaving
+    return partial(solve_banded, (band, band), bands, check_finite=False)
+
+
+def _sparse(chain: Any, leaving: Floats, order: str) -> Solver:
+    from scipy.sparse import csr_array
     from scipy.sparse.linalg import splu
 
-    visits, reached = np.zeros(len(start)), np.arange(len(start))
-    if np.count_nonzero(start) == 1:
-        reached = csgraph.breadth_first_order(chain, int(start.argmax()), True, False)
-        chain, loss, start = chain[reached][:, reached], loss[reached], start[reached]
+    states = np.arange(len(leaving) + 1, dtype=np.int32)
+    matrix = csr_array((leaving, states[:-1], states)) - chain
+    solver: Solver = splu(matrix.T, order, diag_pivot_thresh=0, relax=1, panel_size=1).solve
+    return solver
+
+
+def _by_factors(
+    chain: Any, loss: Floats, start: Floats, factorise: Callable[[Any, Floats], Solver]
+) -> Floats:
     source = group_of(chain.indptr)
     chain.data[chain.indices == source] = 0
-    leaving = diags_array(loss + np.bincount(source, chain.data, len(loss)), format="csr")
-    try:
-        factors = splu((leaving - chain).T, diag_pivot_thresh=0, relax=1, panel_size=1)
-    except RuntimeError:  # A pivot has cancelled.
-        raise _too_slow() from None
-    found = factors.solve(start)
-    for _ in range(_REFINEMENTS):
+    with suppress(RuntimeError, np.linalg.LinAlgError):  # A pivot has cancelled.
+        solver = factorise(chain, loss + np.bincount(source, chain.data, len(loss)))
+        visits = solver(start)
         if loss.min() >= _SLOW_LEAK:
-            break
-        correction = factors.solve(_imbalance(chain, source, found) + (start - loss * found))
-        found = found + correction
-        if np.abs(correction).sum() <= _SETTLED * found.sum() < math.inf:
-            break
-    else:
-        raise _too_slow()
-    visits[reached] = found.clip(min=0)
-    return visits
+            return visits.clip(min=0)
+        for _ in range(_REFINEMENTS):
+            correction = solver(_imbalance(chain, source, visits) + (start - loss * visits))
+            visits = visits + correction
+            if np.abs(correction).sum() <= _SETTLED * visits.sum() < math.inf:
+                return visits.clip(min=0)
+    raise SolverError(
+        "play lasts too long (about 1e15 steps or more) to count visits in doubles; "
+        "certify(game).lp(player) gives exact ones"
+    )
 
 
 def _imbalance(chain: Any, source: Ints, visits: Floats) -> Floats:
@@ -109,11 +142,4 @@ def _imbalance(chain: Any, source: Ints, visits: Floats) -> Floats:
         np.bincount(chain.indices, part, size) - np.bincount(source, part, size)
         for part in (coarse, flow - coarse)
     ]
-    return np.add(*net, dtype=np.float64)
-
-
-def _too_slow() -> SolverError:
-    return SolverError(
-        "play lasts too long (about 1e15 steps or more) to count visits in doubles; "
-        "certify(game).lp(player) gives exact ones"
-    )
+    return np.asarray(net[0] + net[1], np.float64)

@@ -181,20 +181,20 @@ class _Program:
         slack = -gain[self._rivals] / self._units
         scale, moves = -slack.min(), 2 * len(self._levers)
         slack, most = np.minimum(slack / scale, _REACH), math.inf
-        width = self._gains.shape[1]
+        width, even = self._gains.shape[1], None
         if evenly:  # First the least largest change; then, within that, the least sum.
             caps = sparse.hstack([sparse.eye_array(moves, width), -np.ones((moves, 1))])
             rows = sparse.vstack([_widened(self._gains), caps])
             cost = (np.arange(width + 1) == width).astype(float)
-            found = self._run(cost, rows, np.append(slack, np.zeros(moves)), _widened(self._equal))
-            if found is None:
+            even = self._run(cost, rows, np.append(slack, np.zeros(moves)), _widened(self._equal))
+            if even is None:
                 return None
-            most = found[-1]
+            most = even[-1]
         cost = (np.arange(width) < moves).astype(float)
         sparing = self._run(cost, self._gains, slack, self._equal, most)
-        if sparing is None and not evenly:
+        if (found := even if sparing is None else sparing) is None:
             return None
-        rise, fall = np.split((found if sparing is None else sparing)[:moves], 2)
+        rise, fall = np.split(found[:moves], 2)
         step = np.zeros(len(gain))
         step[self._levers] = scale * (rise - fall)
         return step

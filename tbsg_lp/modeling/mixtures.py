@@ -73,7 +73,7 @@ class Mixture:
         self._columns.append(_exact([*costs, 1]))
         self._gains.append(rational(Fraction(gain)))
 
-    def _duals(self) -> np.ndarray:
+    def _duals(self) -> Any:
         if self.feasible:
             return np.dot([self._gains[j] for j in self._basis], self._inverse)
         return np.negative(self._inverse[self._basis.index(self._excess)])

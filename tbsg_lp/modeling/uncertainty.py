@@ -94,8 +94,13 @@ def solve_robust(
             f"{largest:.1e}; pass a larger tol="
         )
     choice = np.where(arena.is_max, worst.choice, best.choice)
-    values = (StateMap(arena, side.values) for side in (worst, best))
-    return RobustSolution(game, next(values), next(values), Strategy(arena, choice), error)
+    return RobustSolution(
+        game,
+        StateMap(arena, worst.values),
+        StateMap(arena, best.values),
+        Strategy(arena, choice),
+        error,
+    )
 
 
 def _ball(game: Game, radius: Any) -> Ambiguity:
