@@ -43,17 +43,28 @@ def simulator():
         )
 
 
+def plain_doubling(source, seed):
+    """Return the samples used by doubling every count, with delta / (j (j + 1)) in round j."""
+    model, j = source.draw(16, rng=seed), 1
+    judge = partial(tb.learning.plug_in, fixed_counts=True)
+    while judge(model, 0.05 / (j * (j + 1))).exploitability_bound > 0.1:
+        model, j = source.draw(16 * 2 ** (j - 1), rng=seed, resume=model), j + 1
+    return model.total_samples
+
+
 def samples():
-    advance, uniform = [], []
+    savings = []
     for seed in range(100):
         source = tb.Simulator.from_game(tb.generators.garnet(20, 4, 3, discount=0.9, rng=seed))
-        used = tb.learn(source, 0.1, 0.05, rng=seed).total_samples
-        advance.append(80 * tb.learning.sample_size(source, 0.1, 0.05) / used)
-        uniform.append(tb.learn(source, 0.1, 0.05, adaptive=False, rng=seed).total_samples / used)
-    yield (
-        "20 states, epsilon 0.1: median saving in samples over 100 games",
-        f"{np.median(advance):.1f}x on the bound in advance, {np.median(uniform):.1f}x on doubling",
-    )
+        others = [
+            80 * tb.learning.sample_size(source, 0.1, 0.05),
+            plain_doubling(source, seed),
+            tb.learn(source, 0.1, 0.05, adaptive=False, rng=seed).total_samples,
+        ]
+        savings.append(np.divide(others, tb.learn(source, 0.1, 0.05, rng=seed).total_samples))
+    names = "the best bound in advance", "plain uniform doubling", "`adaptive=False`"
+    for name, saving in zip(names, np.median(savings, axis=0), strict=True):
+        yield f"20 states, epsilon 0.1, against {name}", f"{saving:.2f}x fewer samples (median)"
 
 
 def log(noisy=False):

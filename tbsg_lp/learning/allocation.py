@@ -6,8 +6,8 @@ from tbsg_lp.arrays import Ints
 from tbsg_lp.learning.assessment import Assessment
 from tbsg_lp.learning.confidence import GRID
 
-_MOST_STEPS = 4  # Up the grid, for one action in one round.
-_LEAST_GROWTH, _MOST_GROWTH = 0.03, 2.0
+_MOST_STEPS = 3  # Up the grid, for one action in one round.
+_LEAST_GROWTH, _MOST_GROWTH = 0.02, 1.0
 _FOCUS = 0.99  # States whose width is below this share of epsilon attract no samples.
 
 

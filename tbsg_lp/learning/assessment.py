@@ -74,18 +74,21 @@ class Assessment:
         """
         game, arena = self.plausible.model.game, self.game.arena
         owner, action_of = arena.state_of, group_of(game.arena.indptr)
+        actions, chosen = np.arange(len(owner)), self.choice[owner]
         total, start = np.zeros(len(owner)), start / (start.max() or 1)
         for sign, (_, side) in ((1, self.most), (-1, self.least)):
             values = (side.upper if sign > 0 else side.lower)[: len(start)]
             ahead = np.bincount(action_of, game.arena.probability * values[game.arena.indices])
             bonus = np.maximum(sign * (side.q - game.reward - game.discount * ahead), 0)
-            # Other actions that look better than the chosen one come next, so they count too.
-            lure = (
-                sign * (side.q - side.q[self.choice[owner]]) * (arena.is_max[owner] == (sign > 0))
+            # A rival of the chosen action matters only until it stops looking better. Those that
+            # the best response does not take yet come next, so they count a little.
+            lure = np.maximum(sign * (side.q - side.q[chosen]), 0) * (
+                arena.is_max[owner] == (sign > 0)
             )
-            taken = np.isin(np.arange(len(owner)), side.choice, kind="table")
+            taken = side.choice[owner] == actions
+            rival = np.where(taken, np.minimum(bonus, 3 * lure), np.minimum(bonus, lure) / 3)
             visits = _occupancy(game, side.choice, start)[owner]
-            total += visits * np.where(taken, bonus, np.clip(lure, 0, bonus))
+            total += visits * np.where(chosen == actions, bonus * taken, rival)
         return total
 
 
