@@ -312,3 +312,13 @@ def test_an_infeasible_model_names_the_constraints():
         lp.solve([work <= 0.5, work <= 9, rest <= 0.5])
     with pytest.raises(tb.InfeasibleError):
         lp.solve([work == 1], deterministic=True)
+
+
+def test_the_plot_passes_through_the_corners():
+    figure = pytest.importorskip("matplotlib.figure").Figure()
+    game, player, against, start, (cost, _) = setting(0)
+    curve = tb.modeling.tradeoff(game, cost, against, start, player=player)
+    budget = curve.corners[1].cost
+    line, mark = tb.drawing.plot_tradeoff(curve, budget=budget, ax=figure.add_subplot()).lines
+    assert line.get_xydata().tolist() == [list(corner[:2]) for corner in curve.corners]
+    assert mark.get_xydata().tolist() == [[budget, curve.corners[1].value]]

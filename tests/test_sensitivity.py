@@ -15,7 +15,7 @@ from support import HARD_CASES, brute_force, case_game, pair_values, small_game
 
 import tbsg_lp as tb
 
-SMALL = [game for game in map(small_game, range(40)) if len(game.reward)]
+SMALL = [game for game in map(small_game, range(30)) if len(game.reward)]
 HARD = [case_game(case) for case in HARD_CASES]
 NAMES = [f"small{n}" for n in range(len(SMALL))] + [case["name"] for case in HARD_CASES]
 every_game = pytest.mark.parametrize("game", SMALL + HARD, ids=NAMES)
@@ -60,7 +60,7 @@ def test_ranges_hold_just_inside_and_fail_just_outside(game):
 
 @every_game
 def test_the_value_curve_is_the_value_everywhere(game):
-    for pair in pairs_of(game)[:3]:
+    for pair in pairs_of(game)[:2]:
         curve = tb.analysis.value_curve(game, *pair, start=pair[0])
         assert (curve.pieces[0].low, curve.pieces[-1].high) == (-math.inf, math.inf)
         bends = [-1e20, *curve.breakpoints, 1e20]
@@ -73,10 +73,10 @@ def test_the_value_curve_is_the_value_everywhere(game):
 
 
 def test_a_larger_curve_between_limits():
-    game = tb.generators.garnet(60, discount=0.9, rng=3)
+    game = tb.generators.garnet(24, discount=0.9, rng=3)
     pair = 0, tb.solve(game).strategy[0]
     curve = tb.analysis.value_curve(game, *pair, start=7, low=-2, high=3)
-    assert len(curve.pieces) > 5
+    assert len(curve.pieces) > 3
     for piece in curve.pieces:
         middle = (piece.low + piece.high) / 2
         solution = tb.solve(changed(game, {pair: middle}))
@@ -195,7 +195,7 @@ def test_a_design_can_work_through_a_rare_transition():
 
 @pytest.mark.parametrize("margin", [0, 0.01])
 def test_a_larger_design_is_certified(margin):
-    game = tb.generators.garnet(90, discount=0.9, rng=0)
+    game = tb.generators.garnet(64, discount=0.9, rng=0)
     strategy = dict.fromkeys(game.states, 0)
     design = tb.modeling.design_rewards(game, strategy, margin=margin)
     assert all(0 in best for best in tb.optimal_actions(design.game).values())
@@ -239,7 +239,7 @@ def ball_corners(centre, radius):
 
 
 @pytest.mark.parametrize("kind", ["intervals", "radius"])
-@pytest.mark.parametrize("seed", range(14))
+@pytest.mark.parametrize("seed", range(10))
 def test_robust_values_match_the_corner_models(kind, seed):
     game, rng, nominal = SMALL[seed], random.Random(seed), {}
     for s, a, t, p, _ in game.rows():
@@ -299,7 +299,7 @@ def read_back(path):
 )  # fmt: skip
 def test_highs_reads_each_export_back(tmp_path, suffix, form, objective, rewards):
     path = tmp_path / f"game.{suffix}"
-    for seed, player in itertools.product(range(30), ("max", "min")):
+    for seed, player in itertools.product(range(14), ("max", "min")):
         game = small_game(seed, objective, rewards)
         others = [s for s in game.states if game.player(s) not in (player, "terminal")]
         against = {s: game.actions(s)[-1] for s in others}

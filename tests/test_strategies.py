@@ -176,6 +176,21 @@ def test_occupancy_gives_the_value_of_any_reward(family, discount):
     assert lp.occupancy.to_numpy() @ other == pytest.approx(value, rel=1e-9)
 
 
+@pytest.mark.parametrize("length", [20, 40, 100])
+def test_occupancy_of_very_long_play_is_right_or_refused(length):
+    rows = [(s, "go", t, "1/2", 1) for s in range(length) for t in (s + 1, 0)]
+    players = dict.fromkeys(range(length), "max") | {length: "terminal"}
+    game = tb.Game.from_transitions(rows, players, objective=tb.TotalReward(), initial=0)
+    lp = tb.counterstrategy_lp(game)
+    assert lp.objective == pytest.approx(2 ** (length + 1) - 2)
+    try:
+        visits = list(lp.occupancy.values())
+    except tb.SolverError:
+        assert length == 100
+    else:
+        assert visits == pytest.approx([2 ** (length - s) for s in range(length)], rel=1e-9)
+
+
 def induction(game, schedule):
     """Return the exact values before each step, with the states in `schedule` held."""
     horizon = game.objective

@@ -18,7 +18,7 @@ from tbsg_lp.core.objectives import FiniteHorizon
 from tbsg_lp.core.solution import Solution
 from tbsg_lp.core.text import Tabular, cell
 from tbsg_lp.core.views import ActionMap, StateMap, Strategy
-from tbsg_lp.errors import ModelError
+from tbsg_lp.errors import ModelError, SolverError
 from tbsg_lp.solving.driver import solve
 from tbsg_lp.solving.lowering import Lowered, lower
 
@@ -145,7 +145,10 @@ class CounterstrategySolution(Tabular):
 
     def _table(self) -> tuple[str, Sequence[str], Iterable[Sequence[object]], int]:
         arena = self.strategy.arena
-        visits = np.bincount(arena.state_of, self.occupancy.to_numpy(), len(arena.states))
+        try:
+            visits = np.bincount(arena.state_of, self.occupancy.to_numpy(), len(arena.states))
+        except SolverError:
+            visits = np.full(len(arena.states), "too many")
         rows = (
             (state, self.value[state], self.strategy.get(state, ""), count)
             for state, count in zip(arena.states, visits.tolist(), strict=True)

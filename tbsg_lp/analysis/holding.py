@@ -80,7 +80,6 @@ class Holding:
             game=original,
             value=StateMap(original.arena, solution.value.to_numpy()),
             strategy=Strategy(original.arena, choice, schedule),
-            schedule=schedule,
         )
 
 

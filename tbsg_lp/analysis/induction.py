@@ -73,5 +73,5 @@ def solve_exactly(game: Game, held: Ints) -> Solution:
     strategy = Strategy(arena, schedule[0], schedule)
     return Solution(
         game, StateMap(arena, values), strategy, error, "backward induction",
-        schedule=schedule, next_value=rounded(later)[0],
+        next_value=rounded(later)[0],
     )  # fmt: skip

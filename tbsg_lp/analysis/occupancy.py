@@ -125,7 +125,8 @@ def _by_factors(
         for _ in range(_REFINEMENTS):
             correction = solver(_imbalance(chain, source, visits) + (start - loss * visits))
             visits = visits + correction
-            if np.abs(correction).sum() <= _SETTLED * visits.sum() < math.inf:
+            balanced = math.isclose((loss * visits).sum(), start.sum(), rel_tol=1e-10)
+            if balanced and np.abs(correction).sum() <= _SETTLED * visits.sum():
                 return visits.clip(min=0)
     raise SolverError(
         "play lasts too long (about 1e15 steps or more) to count visits in doubles; "
