@@ -3,17 +3,11 @@
 Run: python benchmarks/building.py [pig] [openspiel]
 """
 
-import resource
 import sys
-import time
+
+from harness import peak_memory, timed
 
 import tbsg_lp as tb
-
-
-def timed(function, *arguments, **options):
-    start = time.perf_counter()
-    result = function(*arguments, **options)
-    return result, time.perf_counter() - start
 
 
 def pig():
@@ -21,8 +15,7 @@ def pig():
     print("|---|---|---|---|---|---|---|")
     for goal in (50, 100):
         game, building = timed(tb.generators.pig, goal)
-        unit = 1e9 if sys.platform == "darwin" else 1e6
-        peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / unit
+        peak = peak_memory() / 1e9
         solution, solving = timed(tb.solve, game)
         print(
             f"| {goal} | {len(game.states):,} | {game.transitions.nnz:,} | {building:.1f} s "
