@@ -1,6 +1,7 @@
 from . import adapters as adapters
 from . import analysis as analysis
 from . import drawing as drawing
+from . import formats as formats
 from . import generators as generators
 from . import learning as learning
 from . import modeling as modeling

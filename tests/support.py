@@ -130,3 +130,16 @@ def brute_force(game, fixed=None):
 
     table = [[pair_values(game, x | y) for y in strategies("min")] for x in strategies("max")]
     return {s: max(min(values[s] for values in row) for row in table) for s in game.states}
+
+
+def distance(found, true):
+    if math.isinf(found) or math.isinf(true):
+        return 0 if found == true else math.inf
+    return abs(Fraction(found) - true)
+
+
+def assert_within_bound(solution, truth, tol=1e-9):
+    for state, value in truth.items():
+        assert distance(solution.value[state], value) <= solution.error_bound, state
+    finite = [abs(value) for value in solution.value.values() if math.isfinite(value)]
+    assert solution.error_bound <= tol * max(finite, default=0)

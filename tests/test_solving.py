@@ -5,7 +5,7 @@ import random
 from fractions import Fraction
 
 import pytest
-from support import HARD_CASES, brute_force, case_game, real_game, small_game
+from support import HARD_CASES, assert_within_bound, brute_force, case_game, real_game, small_game
 
 import tbsg_lp as tb
 
@@ -17,19 +17,6 @@ UNDISCOUNTED = {
     "losses": (tb.TotalReward("target"), (0, 0, 0, -1, -2)),
     "must arrive": (tb.TotalReward("target", unreached="infinite"), (0, 0, 0, 1, 2)),
 }
-
-
-def distance(found, true):
-    if math.isinf(found) or math.isinf(true):
-        return 0 if found == true else math.inf
-    return abs(Fraction(found) - true)
-
-
-def assert_within_bound(solution, truth, tol=1e-9):
-    for state, value in truth.items():
-        assert distance(solution.value[state], value) <= solution.error_bound, state
-    finite = [abs(value) for value in solution.value.values() if math.isfinite(value)]
-    assert solution.error_bound <= tol * max(finite, default=0)
 
 
 def assert_strategies_achieve(solution, truth):
@@ -143,8 +130,7 @@ def test_public_games_with_a_discount(name, method):
 
 @pytest.mark.parametrize(
     "name",
-    "bigmec_1000 manymecs_1000 haddad_monmege_20 haddad_monmege_100 dice_10 avoid_10 investors2_20 "
-    "mdp_consensus2_16 mdp_wlan4 prisoners_dilemma cdmsn3 investor".split(),
+    ["bigmec_1000", "manymecs_1000", "haddad_monmege_20", "haddad_monmege_100", "dice_10", "avoid_10", "investors2_20", "mdp_consensus2_16", "mdp_wlan4", "prisoners_dilemma", "cdmsn3", "investor"],
 )
 def test_public_games_that_end(name):
     game, expected = real_game(name)

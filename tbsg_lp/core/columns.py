@@ -1,5 +1,6 @@
 """Build an arena from a table of transitions held as columns. Every named input ends up here."""
 
+import math
 from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass, replace
 from fractions import Fraction
@@ -168,7 +169,10 @@ def _expected_rewards(table: Columns, shares: Floats, row_ptr: Ints) -> Floats:
     ratios = _mean_ratios(
         table.probability.take(rows).ratios(), table.reward.take(rows).ratios(), pointers
     )
-    means[cancelled] = [numerator / denominator for numerator, denominator in ratios]
+    # What underflows keeps its sign, which decides whether a total reward is infinite.
+    means[cancelled] = [
+        top / bottom or math.ulp(0) * ((top > 0) - (top < 0)) for top, bottom in ratios
+    ]
     return means
 
 

@@ -51,10 +51,13 @@ class Solution(Tabular):
     error_bound: float
     method: str
     history: tuple[Round, ...] = ()
-    schedule: Ints | None = None
-    """Under a finite horizon, row t holds `Strategy.choice` for step t."""
     next_value: Floats | None = None
     """Under a finite horizon, the values after the first step."""
+
+    @property
+    def schedule(self) -> Ints | None:
+        """Under a finite horizon, row t holds `Strategy.choice` for step t."""
+        return self.strategy.schedule
 
     def strategy_at(self, step: int) -> Strategy:
         """Return the strategy for a step, counted from 0. Only a finite horizon makes it vary."""

@@ -238,7 +238,7 @@ def backup_skipping(
 @tight_kernel
 def settle_in_order(
     states: Ints, first: int, end: int, actions: Actions, is_max: Bools, discount: float,
-    leak: float, margin: float, values: Floats, choice: Ints,
+    leak: float, margin: float, values: Floats, choice: Ints, changes: Floats,
 ) -> tuple[float, float]:  # fmt: skip
     """Solve the equation of each of `states[first:end]` in turn, in place.
 
@@ -276,7 +276,8 @@ def settle_in_order(
             best_worth = either(appeal > best, worth, best_worth)
             best_action = either(appeal > best, np.int64(a), best_action)
             best = max(best, appeal)
-        change, scale = max(change, abs(sign * best_worth - values[s])), max(scale, abs(best_worth))
+        changes[i] = sign * best_worth - values[s]
+        change, scale = max(change, abs(changes[i])), max(scale, abs(best_worth))
         values[s], choice[s] = sign * best_worth, best_action
     return change, scale
 
@@ -284,7 +285,7 @@ def settle_in_order(
 @tight_kernel
 def settle_components(
     component: int, order: Ints, borders: Ints, suitable: Bools, actions: Actions, is_max: Bools,
-    discount: float, leak: float, relative: float, absolute: float, values: Floats, choice: Ints,
+    discount: float, leak: float, relative: float, absolute: float, values: Floats, choice: Ints, changes: Floats,
 ) -> tuple[int, bool]:  # fmt: skip
     """Solve components from this one on, by passes in order, for a short while.
 
@@ -301,9 +302,10 @@ def settle_components(
         elif not suitable[component]:
             return component, True
         end, passes, earlier = np.int64(borders[after]), 0, np.inf
+        last_change, last_ratio = np.inf, 0.0
         while True:
             change, scale = settle_in_order(
-                order, first, end, actions, is_max, discount, leak, 0.0, values, choice
+                order, first, end, actions, is_max, discount, leak, 0.0, values, choice, changes
             )
             passes += 1
             goal = max(relative * scale, absolute)
@@ -311,9 +313,16 @@ def settle_components(
                 break
             if passes & (passes - 1) == 0:  # At each power of two, compare with the last.
                 pace = np.log(earlier / change) / (passes / 2)
-                if passes >= 4 and not np.log(change / goal) < pace * (_MOST_PASSES - passes):
+                if passes >= 8 and not np.log(change / goal) < pace * (_MOST_PASSES - passes):
                     return component, True
                 earlier = change
+            ratio = change / last_change
+            if abs(ratio - last_ratio) < (1 - ratio) / 20 and ratio > 0:
+                # The changes shrink steadily, so add all that are still to come (Aitken).
+                for i in range(first, end):
+                    values[order[i]] += changes[i] * ratio / (1 - ratio)
+                change, ratio = np.inf, 0.0
+            last_change, last_ratio = change, ratio
         component, work = after, work + passes * (end - first)
     return component, False
 

@@ -1,7 +1,7 @@
 """The one way in which kernels are compiled."""
 
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+import logging
+from collections.abc import Callable
 from typing import Any, TypeVar, cast
 
 import numba
@@ -73,19 +73,20 @@ def either(_: Any, condition: Any, yes: Any, no: Any) -> Any:
 
 
 class _Announcer(event.Listener):  # type: ignore[misc]
-    def __init__(self, announce: Callable[[], object]) -> None:
-        self._pending = [announce]
+    """Says once why the program waits, when a kernel has to be compiled rather than loaded."""
 
-    def on_start(self, _: object) -> None:
-        while self._pending:
-            self._pending.pop()()
+    announced = False
+
+    def on_start(self, compilation: Any) -> None:
+        module = compilation.data["dispatcher"].py_func.__module__ or ""
+        if not self.announced and module.startswith("tbsg_lp."):
+            self.announced = True
+            logging.getLogger("tbsg_lp").warning(
+                "tbsg_lp: compiling kernels, which takes a few seconds; later runs reuse them"
+            )
 
     def on_end(self, _: object) -> None:
         """Do nothing: only the wait needs explaining."""
 
 
-@contextmanager
-def announcing_compilation(announce: Callable[[], object]) -> Iterator[None]:
-    """Call `announce` once, if a kernel has to be compiled rather than loaded."""
-    with event.install_listener("numba:compile", _Announcer(announce)):
-        yield
+event.register("numba:compile", _Announcer())

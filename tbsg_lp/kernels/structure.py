@@ -60,22 +60,28 @@ def components(
 ) -> int:
     """Find the strong components that the roots lead to, by Tarjan's search; return how many.
 
-    Component c is `order[borders[c]:borders[c + 1]]`, and leads only to earlier ones. `work`
-    is four rows of zeros.
+    Component c is `order[borders[c]:borders[c + 1]]`, and leads only to earlier ones. Within it,
+    a node follows its successors, except where it closes a cycle. `work` is six rows of zeros.
     """
-    lowlink, waiting, path, cursor = work[0], work[1], work[2], work[3]
-    found = placed = stacked = 0
+    lowlink, waiting, path, cursor, number, base = (
+        work[0],
+        work[1],
+        work[2],
+        work[3],
+        work[4],
+        work[5],
+    )
+    found = placed = stacked = visited = 0
     borders[0] = 0
     for root in roots:
         if lowlink[root]:
             continue
         depth, node = -1, root
-        while True:
+        while depth >= 0 or node >= 0:
             if node >= 0:
-                depth += 1
-                path[depth], cursor[depth], waiting[stacked] = node, edge_ptr[node], node
-                stacked += 1
-                lowlink[node] = stacked
+                depth, visited = depth + 1, visited + 1
+                path[depth], cursor[depth], base[depth] = node, edge_ptr[node], stacked
+                lowlink[node] = number[depth] = visited
             current, node = unsigned(path[depth]), -1
             least = lowlink[current]
             for k in range(unsigned(cursor[depth]), unsigned(edge_ptr[current + 1])):
@@ -87,16 +93,15 @@ def components(
             lowlink[current] = least
             if node >= 0:
                 continue
-            if waiting[least - 1] == current:
-                while stacked >= least:
-                    stacked -= 1
-                    order[placed], lowlink[waiting[stacked]] = waiting[stacked], _DONE
+            waiting[stacked] = current
+            stacked += 1
+            if least == number[depth]:
+                for k in range(base[depth], stacked):
+                    order[placed], lowlink[waiting[k]] = waiting[k], _DONE
                     placed += 1
-                found += 1
+                stacked, found = base[depth], found + 1
                 borders[found] = placed
             depth -= 1
-            if depth < 0:
-                break
     return found
 
 

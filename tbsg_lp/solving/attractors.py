@@ -12,8 +12,8 @@ def keep_playable(problem: Problem, choice: Ints, previous: Ints) -> Ints:
 
     The leader's part of `previous` must be sound. It is restored wherever the new one is not.
     """
-    ending, graph = problem.ending, problem.graph
-    if ending is None:
+    ending = problem.ending
+    if ending is None or not (graph := problem.graph).endless.any():
         return choice
     leads = problem.is_max == ending.leader_is_max
     if (leads & (choice != previous)).any():

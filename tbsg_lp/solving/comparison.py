@@ -2,16 +2,24 @@
 
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
+from functools import partial
 from itertools import combinations
 
 import numpy as np
 
 from tbsg_lp.core.game import Game
+from tbsg_lp.core.objectives import FiniteHorizon
 from tbsg_lp.core.solution import Solution
 from tbsg_lp.core.text import Tabular
 from tbsg_lp.errors import MethodError, TimeLimitError
 from tbsg_lp.progress import ProgressOption
 from tbsg_lp.solving.driver import METHODS, solve
+from tbsg_lp.solving.horizon import solve_horizon
+from tbsg_lp.solving.monitor import Monitor
+
+
+def _precisely(game: Game, tol: float, time_limit: float | None) -> Solution:
+    return solve_horizon(game, tol, Monitor(time_limit), precise=True)
 
 
 def _distance(first: Solution, second: Solution) -> float:
@@ -74,12 +82,20 @@ def cross_check(
     >>> cross_check(game).agree
     True
     """
+    runs = {
+        method: partial(solve, game, method, tol=tol, time_limit=time_limit, progress=progress)
+        for method in METHODS
+    }
+    if isinstance(game.objective, FiniteHorizon):
+        # There is one method, so compare its two ways of doing the arithmetic.
+        runs = {
+            "auto": runs["auto"],
+            "in pairs of doubles": partial(_precisely, game, tol, time_limit),
+        }
     solutions, refusals = {}, {}
-    for method in METHODS:
+    for method, run in runs.items():
         try:
-            solutions[method] = solve(
-                game, method, tol=tol, time_limit=time_limit, progress=progress
-            )
+            solutions[method] = run()
         except (MethodError, TimeLimitError) as error:
             refusals[method] = str(error)
     return CrossCheck(solutions, refusals)

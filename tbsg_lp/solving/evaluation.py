@@ -20,6 +20,7 @@ from tbsg_lp.solving.problem import Problem
 _CALL = 3000  # What calling a kernel costs, in transitions.
 _FORGETTING = 0.9  # Strategies change, so an idle evaluator's estimate fades until it is retried.
 _HASTY_ROUNDS = 64
+_HASTY_TRIAL = 10
 _DIVERGED = 1e30
 _DROP = 0.03  # Incomplete factors leave out weights below this share of their row.
 
@@ -53,7 +54,7 @@ class Sweeps(Evaluator):
             if spread <= goal:
                 self.cost = passes
                 return values, True
-            if passes > 2:
+            if passes >= self.shared.trial:
                 window = passes // 2
                 pace = math.log(spreads[-1 - window] / spread) / window
                 self.cost = passes + math.log(spread / goal) / max(pace, 1e-3 / allowance)
@@ -160,6 +161,8 @@ class Evaluation:
         self.work_per_pass = self.chain.transitions + 2 * problem.size + _CALL
         self._evaluators = [Sweeps(self), Elimination(self), Krylov(self)]
         self._hasty, self._calls = hasty, 0
+        self.trial = _HASTY_TRIAL if hasty else 3
+        """How many sweeps show their pace. Play that soon ends shows none until it does."""
         self.cost = 0.0
         """What the last evaluation took, in passes over the chosen actions."""
 

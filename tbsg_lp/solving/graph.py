@@ -29,7 +29,7 @@ def strong_components(edge_ptr: Ints, edges: Ints) -> Components:
     order, borders = np.empty(size, np.int32), np.empty(size + 1, np.int32)
     # Peeling is several times faster than searching, and does away with most acyclic parts.
     core = structure.peel(edge_ptr[:-1], edge_ptr[1:], edges, order, borders[:-1])
-    work = np.zeros((4, size), np.int32)
+    work = np.zeros((6, size), np.int32)
     count = structure.components(edge_ptr, edges, order[:core].copy(), order, borders, work)
     borders[count : count + size - core + 1] = np.arange(core, size + 1)
     return Components(order, borders[: count + size - core + 1])
@@ -77,6 +77,11 @@ class Graph:
     def components(self) -> Components:
         """The strongly connected components."""
         return strong_components(self.edge_ptr, self.indices)
+
+    @cached_property
+    def endless(self) -> Bools:
+        """Whether the players together can keep play from ever stopping, from each state."""
+        return ~self.ends_surely(np.ones(len(self.stops), bool))
 
     @cached_property
     def _both_ways(self) -> forcing.Graph:

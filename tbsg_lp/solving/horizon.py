@@ -6,17 +6,16 @@ from typing import NamedTuple
 
 import numpy as np
 
-from tbsg_lp.arrays import EPSILON, Floats, Ints, frozen
+from tbsg_lp.arrays import EPSILON, Bools, Floats, Ints, frozen
 from tbsg_lp.core.game import Game
 from tbsg_lp.core.objectives import FiniteHorizon
 from tbsg_lp.core.solution import Solution
 from tbsg_lp.core.views import StateMap, Strategy
 from tbsg_lp.errors import ModelError, SolverError
 from tbsg_lp.solving.backups import Backups, best_rewards
-from tbsg_lp.solving.lowering import Lowered, lower_discounted
+from tbsg_lp.solving.lowering import lower_discounted
 from tbsg_lp.solving.monitor import Monitor
 from tbsg_lp.solving.precision import rounded
-from tbsg_lp.solving.problem import Problem
 from tbsg_lp.solving.proof import advantages
 
 MAX_SCHEDULE = 2**30
@@ -25,105 +24,104 @@ _HISTORY_ROUNDS = 100
 
 
 class _Step(NamedTuple):
-    """The values as `coarse + fine`, the actions, and how far rounding may have moved them."""
+    """Values as `coarse + fine`, their actions, and the most that this step's rounding did."""
 
     coarse: Floats
     fine: Floats
     choice: Ints
-    error: float
+    rounding: float
 
 
 class _Induction:
-    def __init__(self, game: Game, held: Ints | None, monitor: Monitor) -> None:
-        assert isinstance(game.objective, FiniteHorizon)
-        self.horizon, self.held, self.monitor = game.objective, held, monitor
-        self.lowered: Lowered = lower_discounted(game.arena, self.horizon.discount)
-        self.problem: Problem = self.lowered.problem
-        self.waiting = np.flatnonzero(game.arena.is_terminal)
-        self.final = np.zeros(len(game.states))
-        for state, reward in self.horizon.final.items():
-            self.final[game.arena.state_index(state)] = reward
-        self.schedule = np.empty((self.horizon.steps, len(game.states)), np.int32)
-        self._backups = Backups(self.problem)
+    """Works back from the last step, filling the schedule."""
+
+    def __init__(
+        self, game: Game, horizon: FiniteHorizon, held: Ints | None, monitor: Monitor
+    ) -> None:
+        self._horizon, self._held, self._monitor = horizon, held, monitor
+        self._lowered = lower_discounted(game.arena, horizon.discount)
+        self._problem, self._backups = self._lowered.problem, Backups(self._lowered.problem)
+        self._final = np.zeros(len(game.states))
+        for state, reward in horizon.final.items():
+            self._final[game.arena.state_index(state)] = reward
+        self._waiting = np.flatnonzero(game.arena.is_terminal & (self._final != 0))
+        self.schedule = np.empty((horizon.steps, len(game.states)), np.int32)
 
     def run(self, precise: bool) -> tuple[Floats, Floats | None, float]:
-        """Fill the schedule. Return the values, those one step later, and the error bound."""
-        problem, steps = self.problem, self.horizon.steps
-        first_error = (
-            math.ulp(np.abs(self.final).max()) if any(self.horizon.final.values()) else 0.0
-        )
-        now = _Step(self.final, np.zeros(problem.size), problem.state_ptr[:-1].copy(), first_error)
-        later = None
+        """Return the values, those one step later, and the error bound."""
+        problem, steps, discount = self._problem, self._horizon.steps, self._problem.discount
+        waiting, due = self._waiting, self._final[self._waiting]
+        now = later = _Step(self._final, np.zeros(problem.size), problem.state_ptr[:-1].copy(), 0.0)
+        error = math.ulp(np.abs(self._final).max()) if self._final.any() else 0.0
         for step in reversed(range(steps)):
-            later, choice, held = now, now.choice, None
-            if self.held is not None:
-                held = self.held[step] >= 0
-                choice = np.where(held, self.lowered.problem_choice(self.held[step]), choice)
-            now = (self._precise if precise else self._plain)(later._replace(choice=choice), held)
-            remaining = float(self.horizon.discount) ** (steps - step)
-            now.coarse[self.waiting], now.fine[self.waiting] = (
-                remaining * self.final[self.waiting],
-                0,
-            )
-            now = now._replace(error=now.error + problem.discount * later.error)
-            self.schedule[step] = self.lowered.game_choice(now.choice)
+            later, held = now, None
+            if self._held is not None:
+                held, wanted = self._held[step] >= 0, self._lowered.problem_choice(self._held[step])
+                now = now._replace(choice=np.where(held, wanted, now.choice))
+            now = self._precise(now, held) if precise else self._plain(now, held)
+            if len(waiting):
+                now.coarse[waiting], now.fine[waiting] = discount ** (steps - step) * due, 0
+            error = now.rounding + discount * error
+            self.schedule[step] = self._lowered.game_choice(now.choice)
+            self._monitor.check()
             if step % (1 + steps // _HISTORY_ROUNDS) == 0:
                 switches = int(np.count_nonzero(now.choice != later.choice))
-                self.monitor.record("backward induction", problem.size, switches, now.error)
-            self.monitor.check()
+                change = float(np.abs(now.coarse - later.coarse).max())
+                self._monitor.record("backward induction", problem.size, switches, change)
+                if held is None and change == 0 and np.array_equal(now.fine, later.fine):
+                    self.schedule[:step] = self.schedule[step]  # Every earlier step is the same.
+                    error += now.rounding * min(step, 1 / max(problem.leak, EPSILON))
+                    break
+        # The power of the discount on a waiting final reward is rounded anew for each step.
+        powers = steps if problem.leak else 0
+        error += (powers + 2) * EPSILON * discount**steps * float(np.abs(due).max(initial=0.0))
         # A strategy loses what rounding hides twice over: in its own worth and in its rival's.
-        error = 2 * now.error + 2 * EPSILON * float(np.abs(now.coarse).max())
-        error += self._waiting_error()
-        return (
-            now.coarse,
-            None if later is None else later.coarse,
-            error * (1 + 4 * EPSILON * steps),
-        )
+        error = 2 * (error + EPSILON * float(np.abs(now.coarse).max())) * (1 + 4 * EPSILON * steps)
+        return now.coarse, later.coarse if steps else None, error
 
-    def _waiting_error(self) -> float:
-        """Bound the error of a terminal state's discounted final reward, at any step."""
-        largest, discount = np.abs(self.final[self.waiting]).max(initial=0.0), self.problem.discount
-        steps = self.horizon.steps
-        return 2 * (steps * (self.horizon.discount != 1) + 2) * EPSILON * largest * discount**steps
-
-    def _plain(self, later: _Step, held: np.ndarray | None) -> _Step:
+    def _plain(self, later: _Step, held: Bools | None) -> _Step:
         backup = self._backups(later.coarse, later.choice, held)
         return _Step(backup.values, later.fine, backup.choice, 2 * backup.noise)
 
-    def _precise(self, later: _Step, held: np.ndarray | None) -> _Step:
+    def _precise(self, later: _Step, held: Bools | None) -> _Step:
         """Add the best advantage to values of two doubles, whose rounding then does not pile up."""
-        problem = self.problem
+        problem, state_of = self._problem, self._problem.state_of
         advantage, slack = advantages(problem, later.coarse, later.fine)
         if held is not None:
-            hopeless = np.where(problem.is_max, -np.inf, np.inf)[problem.state_of]
+            hopeless = np.where(problem.is_max, -np.inf, np.inf)[state_of]
             advantage = np.where(problem.actions_against(later.choice, held), advantage, hopeless)
         change, choice, _ = best_rewards(problem.with_reward(advantage))
-        close = (
-            np.abs(advantage - change[problem.state_of]) <= slack + slack[choice][problem.state_of]
-        )
+        close = np.abs(advantage - change[state_of]) <= slack + slack[choice][state_of]
         change += later.fine
-        coarse = later.coarse + change
-        rounding = 2 * EPSILON * float(np.abs(change).max())
-        error = float(slack.max(where=close & ~problem.graph.stops, initial=0.0)) + rounding
-        return _Step(coarse, (later.coarse - coarse) + change, choice, error)
+        coarse, moving = later.coarse + change, ~problem.graph.stops
+        rounding = 2 * EPSILON * np.abs(change).max(where=moving[choice], initial=0.0)
+        rounding += slack.max(where=close & moving, initial=0.0)
+        return _Step(coarse, (later.coarse - coarse) + change, choice, float(rounding))
 
 
 def solve_horizon(
-    game: Game, tol: float = 1e-9, monitor: Monitor | None = None, held: Ints | None = None
+    game: Game,
+    tol: float = 1e-9,
+    monitor: Monitor | None = None,
+    held: Ints | None = None,
+    precise: bool = False,
 ) -> Solution:
-    """Solve a game with a finite horizon. Step t keeps the actions `held[t]` that are not -1."""
-    assert isinstance(game.objective, FiniteHorizon)
-    arena, monitor = game.arena, monitor or Monitor()
-    if game.objective.steps * len(game.states) > MAX_SCHEDULE:
+    """Solve a game with a finite horizon. Step t keeps the actions `held[t]` that are not -1.
+
+    It works in doubles unless told to be `precise`, then in pairs of them, and then exactly.
+    """
+    arena, horizon, monitor = game.arena, game.objective, monitor or Monitor()
+    assert isinstance(horizon, FiniteHorizon)
+    if horizon.steps * len(game.states) > MAX_SCHEDULE:
         raise ModelError(
-            f"{game.objective.steps:,} steps of {len(game.states):,} states are over the limit of "
+            f"{horizon.steps:,} steps of {len(game.states):,} states are over the limit of "
             f"{MAX_SCHEDULE:,} decisions; shorten the horizon, or use a discount"
         )
-    induction = _Induction(game, held, monitor)
+    induction = _Induction(game, horizon, held, monitor)
     schedule = induction.schedule
-    for precise in (False, True):
+    for in_pairs in (True,) if precise else (False, True):
         with suppress(OverflowError), np.errstate(all="ignore"):
-            values, later, error = induction.run(precise)
+            values, later, error = induction.run(in_pairs)
             if error <= tol * np.abs(values).max() < math.inf:
                 break
     else:
@@ -133,9 +131,9 @@ def solve_horizon(
 
         fractions, schedule, next_fractions = exact_horizon(game, monitor.check)
         values, error = rounded(fractions)
-        later = rounded(next_fractions)[0] if len(schedule) else None
-    first = schedule[0] if len(schedule) else np.full(len(game.states), -1, np.int32)
+        later = rounded(next_fractions)[0] if horizon.steps else None
+    first = schedule[0] if horizon.steps else np.full(len(game.states), -1, np.int32)
     return Solution(
         game, StateMap(arena, values), Strategy(arena, first, frozen(schedule)), error,
-        "backward induction", tuple(monitor.history), schedule, later,
+        "backward induction", tuple(monitor.history), later,
     )  # fmt: skip

@@ -114,6 +114,6 @@ def _relax(problem: Problem, values: Floats, choice: Ints, margin: float, times:
     for order in (forwards, forwards[::-1].copy()) * times:
         bellman.settle_in_order(
             order, 0, problem.size, problem.arrays, problem.is_max, problem.discount, problem.leak, margin,
-            values, improved,
+            values, improved, np.empty(problem.size),
         )  # fmt: skip
     return keep_playable(problem, improved, choice)

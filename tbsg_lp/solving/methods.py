@@ -72,12 +72,13 @@ def _by_stages(
     order, borders = problem.graph.components
     suitable = _settle_by_passes(problem) & (caution is Caution.NONE)
     stricter, done = Target(target.relative / 2, target.absolute / 2), 0
+    changes = np.empty(problem.size)
     while done < len(suitable):
         monitor.check()
         first, (done, stubborn) = borders[done], bellman.settle_components(
             done, order, borders, suitable, problem.arrays, problem.is_max, problem.discount,
             problem.leak, max(stricter.relative, problem.rounding), stricter.absolute,
-            whole.values, whole.choice,
+            whole.values, whole.choice, changes,
         )  # fmt: skip
         if first < borders[done]:
             monitor.record("passes in order", int(borders[done] - first), 0, 0.0)
@@ -98,8 +99,7 @@ def _settle_by_passes(problem: Problem) -> Bools:
     suitable: Bools = np.diff(borders) < _LARGE
     if problem.ending is not None and len(suitable) < problem.size:
         # Where play can go on for ever, the equation has solutions that are not the value.
-        ends = graph.ends_surely(np.ones(len(problem.reward), bool))
-        suitable &= np.logical_and.reduceat(ends[order], borders[:-1])
+        suitable &= ~np.logical_or.reduceat(graph.endless[order], borders[:-1])
     return suitable
 
 

@@ -25,7 +25,9 @@ from tbsg_lp.solving.subgames import Cutter
 BLURRED = 1000
 """A state is solved again at its own scale if its error may be this many times `tol` of that."""
 _ASSUMED_STEPS = 1e4  # How long undiscounted play is first taken to last; the proof finds out.
-_EXACT_IS_CHEAP = 300
+_EXACT_IS_CHEAP = 300  # States.
+_SHARP = 1e-12
+_TINY = 1e-290
 
 
 def target_for(problem: Problem, tol: float) -> Target:
@@ -38,24 +40,29 @@ def solve_problem(
     monitor: Monitor | None = None,
 ) -> Estimate:  # fmt: skip
     """Return an estimate whose proven error is at most `tol` times its largest value."""
-    monitor = monitor or Monitor()
-    choice = None
+    monitor, choice = monitor or Monitor(), None
     with suppress(OverflowError), np.errstate(all="ignore"):
         estimate = method(problem, start, target_for(problem, tol), monitor)
         choice = estimate.choice
-        if estimate.error <= tol * _largest(estimate.values):
-            sharp = _sharpen(problem, estimate, tol, monitor)
-            if sharp.error < math.inf:
-                return sharp
-            estimate = sharp
-        for enclosure in _enclosures(problem, estimate, tol, monitor):
-            coarse, fine, excess = enclosure.upper
-            below = (enclosure.lower[0] - coarse) + enclosure.lower[1] + enclosure.lower[2]
-            values, choice = coarse + fine.clip(below, fine + excess), enclosure.choice
-            error = enclosure.width() + 2 * EPSILON * _largest(values)
-            if error <= tol * _largest(values):
-                return Estimate(values, choice, error)
+        if proven := _proven(problem, estimate, tol, monitor):
+            sharp = _sharpen(problem, proven, tol, monitor)
+            if proven := sharp if sharp is proven else _proven(problem, sharp, tol, monitor):
+                return proven
     return _exactly(problem, first_estimate(problem).choice if choice is None else choice, monitor)
+
+
+def _proven(problem: Problem, estimate: Estimate, tol: float, monitor: Monitor) -> Estimate | None:
+    """Return the estimate or a refinement of it, with an error that meets the tolerance."""
+    if estimate.error <= tol * _largest(estimate.values) < math.inf:
+        return estimate
+    for enclosure in _enclosures(problem, estimate, tol, monitor):
+        coarse, fine, excess = enclosure.upper
+        below = (enclosure.lower[0] - coarse) + enclosure.lower[1] + enclosure.lower[2]
+        values = coarse + fine.clip(below, fine + excess)
+        error = enclosure.width() + 2 * EPSILON * _largest(values)
+        if error <= tol * _largest(values):
+            return Estimate(values, enclosure.choice, error)
+    return None
 
 
 def enclose(
@@ -89,18 +96,18 @@ def _enclosures(
     coarse, choice, _ = estimate
     fine = np.zeros(problem.size)
     for attempt, measure in enumerate(measures):
+        if not math.isfinite(width := 0.9 * tol * _largest(coarse)):
+            return
         if attempt:
             errors = problem.with_reward(measure(problem, coarse, fine)[0])
             start = Estimate(np.zeros(problem.size), choice)
             correction, choice, _ = auto(errors, start, target_for(problem, 1e-6), monitor)
             fine = fine + correction
             total = coarse + fine
-            coarse, fine = total, (coarse - total) + fine
-        width = 0.9 * tol * _largest(coarse)
-        if not math.isfinite(width):
-            return
-        sharp = _sharpen(problem, Estimate(coarse, choice), tol, monitor, width)
-        fine, (coarse, choice, _) = np.where(sharp.values == coarse, fine, 0.0), sharp
+            fine, width = (coarse - total) + fine, 0.9 * tol * _largest(total)
+            blur = min(width, 1e-6 * _largest(correction))
+            coarse, choice, _ = _sharpen(problem, Estimate(total, choice, blur), tol, monitor)
+            fine = np.where(coarse == total, fine, 0.0)
         enclosure = prove(problem, coarse, fine, choice, width, monitor, measure)
         monitor.record(
             "proof", problem.size, 0, math.inf if enclosure is None else enclosure.width()
@@ -117,30 +124,25 @@ def _exact_advantages(problem: Problem, coarse: Floats, fine: Floats) -> tuple[F
     return advantage, np.minimum(slack, EPSILON * np.abs(advantage) + UNDERFLOW)
 
 
-def _sharpen(
-    problem: Problem, estimate: Estimate, tol: float, monitor: Monitor, error: float | None = None
-) -> Estimate:
+def _sharpen(problem: Problem, estimate: Estimate, tol: float, monitor: Monitor) -> Estimate:
     """Solve again, at their own scale, the states whose values are small against the error.
 
-    The proven error stays if no action changes, and no value moves further than it.
+    The proven error stays if no action changes, and no value moves far.
     """
-    error = estimate.error if error is None else error
-    if BLURRED * tol >= 0.1:
-        return estimate
-    blurred = np.abs(estimate.values) < error / (BLURRED * tol)
+    small = estimate.error / (BLURRED * tol)
+    blurred = np.abs(estimate.values) < small
     if not blurred.any() or not (blurred & (np.diff(problem.state_ptr) > 1)).any():
         return estimate
     values, choice = estimate.values.copy(), estimate.choice.copy()
     cutter, states = Cutter(problem), np.flatnonzero(blurred).astype(np.int32)
-    while len(states) and error > UNDERFLOW:
+    while len(states) and small > _TINY:
         part = cutter.subgame(states, values)
-        start = Estimate(
-            np.zeros(part.problem.size), part.restrict(Estimate(values, choice)).choice
-        )
-        solved = auto(part.problem, start, target_for(problem, min(tol, 1e-9)), monitor)
+        start = part.restrict(Estimate(values, choice))
+        start.values[:] = 0  # The old values may be nothing but the error.
+        solved = auto(part.problem, start, target_for(problem, _SHARP), monitor)
         part.write_back(solved, Estimate(values, choice))
-        error = min(error / 10, min(tol, 1e-9) * _largest(solved.values))
-        states = states[np.abs(values[states]) < error / (BLURRED * tol)]
+        small = min(small / 10, _largest(solved.values) * 1e-6)
+        states = states[np.abs(values[states]) < small]
     choice = keep_playable(problem, choice, estimate.choice)
     moved = _largest(values - estimate.values)
     if np.array_equal(choice, estimate.choice) and estimate.error + moved <= tol * _largest(values):

@@ -1,14 +1,14 @@
 """The one form of game that solvers see, whatever the objective was."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from fractions import Fraction
 from functools import cached_property
 from typing import Any, NamedTuple, Self
 
 import numpy as np
 
-from tbsg_lp.arrays import Bools, Floats, Ints, frozen
+from tbsg_lp.arrays import Bools, Floats, Ints
 from tbsg_lp.core.arena import ExactNumbers
 from tbsg_lp.solving.graph import Graph
 
@@ -54,27 +54,25 @@ class Problem:
     make_exact: Callable[[], ExactNumbers] | None = None
     """None in the working copies that solvers derive. A stopping action has the total 1."""
 
+    size: int = field(init=False)
+    discount: float = field(init=False)
+    leak: float = field(init=False)
+    """One minus the discount, rounded only after subtracting."""
+    arrays: tuple[Ints, Ints, Ints, Floats, Floats] = field(init=False)
+    """The offsets and numbers, as kernels take them."""
+
     def __post_init__(self) -> None:
+        arrays = self.state_ptr, self.indptr, self.indices, self.probability, self.reward
         # numba compiles writable and read-only arrays separately, so allow it only one kind.
-        for array in (self.state_ptr, self.indptr, self.indices):
-            frozen(array)
-        frozen(self.probability), frozen(self.reward), frozen(self.is_max)
-
-    @property
-    def size(self) -> int:
-        """The number of states."""
-        return len(self.is_max)
-
-    @property
-    def discount(self) -> float:
-        """The discount, rounded."""
-        return self.exact_discount.numerator / self.exact_discount.denominator
-
-    @property
-    def leak(self) -> float:
-        """One minus the discount, rounded only after subtracting."""
-        numerator, denominator = self.exact_discount.as_integer_ratio()
-        return (denominator - numerator) / denominator
+        for array in (*arrays, self.is_max):
+            array.setflags(write=False)
+        top, bottom = self.exact_discount.as_integer_ratio()
+        vars(self).update(
+            size=len(self.is_max),
+            discount=top / bottom,
+            leak=(bottom - top) / bottom,
+            arrays=arrays,
+        )
 
     @property
     def is_deterministic(self) -> bool:
@@ -97,11 +95,6 @@ class Problem:
         """The state of each action."""
         return self.graph.state_of
 
-    @property
-    def arrays(self) -> tuple[Ints, Ints, Ints, Floats, Floats]:
-        """The offsets and numbers, in the order in which kernels take them."""
-        return self.state_ptr, self.indptr, self.indices, self.probability, self.reward
-
     def actions_against(self, choice: Ints, held: Bools) -> Bools:
         """Return the actions that are left when the `held` states keep to `choice`."""
         allowed = ~held[self.state_of]
@@ -115,9 +108,10 @@ class Problem:
         shape = len(self.reward), self.size
         return csr_array((self.probability, self.indices, self.indptr), shape=shape)
 
-    def with_reward(self, reward: Floats) -> Self:
-        """Return the problem with other rewards."""
-        other = replace(self, reward=reward, make_exact=None)
+    def with_reward(self, reward: Floats, is_max: Bools | None = None) -> Self:
+        """Return the problem with other rewards, and perhaps other owners."""
+        owners = self.is_max if is_max is None else is_max
+        other = replace(self, reward=reward, is_max=owners, make_exact=None)
         vars(other)["graph"] = self.graph  # With all that it has already worked out.
         return other
 

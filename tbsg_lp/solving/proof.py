@@ -57,7 +57,7 @@ def prove(
     gain = _rounded_up(np.where(problem.is_max[problem.state_of], 1, -1) * measured[0], measured[1])
     gain[choice] = _rounded_up(np.abs(measured[0][choice]), measured[1][choice])
     close = gain >= -2 * width
-    if problem.ending is None or problem.graph.ends_surely(close).all():
+    if _always_ends(problem) or problem.graph.ends_surely(close).all():
         # One excess serves both sides, if the close actions of both players cannot go on for ever.
         everything = np.ones_like(close)
         excess = _excess(
@@ -66,6 +66,7 @@ def prove(
         if excess is None:
             return None
         return Enclosure(choice, [coarse, fine, -excess], [coarse, fine, excess])
+    assert problem.ending is not None
     sides = []
     for sign in (-1, 1):
         allowed = problem.actions_against(choice, problem.is_max != (sign > 0))
@@ -80,6 +81,10 @@ def prove(
             return None
         sides.append([*centre, sign * excess])
     return Enclosure(choice, *sides)
+
+
+def _always_ends(problem: Problem) -> bool:
+    return problem.ending is None or not problem.graph.endless.any()
 
 
 def _rounded_up(amount: Floats, slack: Floats) -> Floats:
@@ -116,6 +121,10 @@ def _excess(
 
 def _merged_mdp(problem: Problem, kept: Bools, merged: Ints) -> tuple[Problem, Ints]:
     """Return the maximiser's MDP of the kept actions, with each state joined to `merged[state]`."""
+    everyone = np.ones(problem.size, bool)
+    if _always_ends(problem):  # The other actions do no harm, and the graph is already analysed.
+        return problem.with_reward(problem.reward, is_max=everyone), merged
+
     from scipy.sparse import csr_array
 
     is_first = merged == np.arange(problem.size)
@@ -127,11 +136,9 @@ def _merged_mdp(problem: Problem, kept: Bools, merged: Ints) -> tuple[Problem, I
     rows = csr_array((rows.data, group[rows.indices], rows.indptr), (len(actions), size))
     rows.sum_duplicates()
     graph = Graph(frozen(offsets(np.bincount(owner))), frozen(rows.indptr), frozen(rows.indices))
-    everyone, nothing, ending = np.ones(size, bool), np.zeros(len(actions), bool), None
-    if problem.ending is not None:
-        ending = Ending(
-            True, nothing, nothing, graph.attractor(everyone, ~nothing, graph.stops).witness
-        )
+    everyone, nothing = everyone[:size], np.zeros(len(actions), bool)
+    safe = graph.attractor(everyone, ~nothing, graph.stops).witness
+    ending = Ending(True, nothing, nothing, safe)
     mdp = Problem(
         graph.state_ptr, graph.indptr, graph.indices, rows.data, problem.reward[actions], everyone,
         problem.exact_discount, problem.rounding, ending, problem.has_stops,
