@@ -1,6 +1,7 @@
 """One player's problem against a fixed opponent, and its linear program."""
 
 from collections.abc import Iterable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, Self
@@ -11,10 +12,10 @@ from tbsg_lp.analysis.choices import StrategyLike, has_choice, read_choices
 from tbsg_lp.analysis.holding import Holding, hold
 from tbsg_lp.analysis.inputs import Start, paying, start_weights
 from tbsg_lp.analysis.occupancy import pure_occupancy
-from tbsg_lp.analysis.regrets import FINE
+from tbsg_lp.analysis.regrets import DIGITS, FINE
 from tbsg_lp.arrays import Bools, Floats, Ints
 from tbsg_lp.core.game import Game
-from tbsg_lp.core.objectives import FiniteHorizon
+from tbsg_lp.core.objectives import Discounted, FiniteHorizon
 from tbsg_lp.core.solution import Solution
 from tbsg_lp.core.text import Tabular, cell
 from tbsg_lp.core.views import ActionMap, StateMap, Strategy
@@ -185,9 +186,14 @@ def counterstrategy_lp(
     solution = counterplay.holding.solve(tol, time_limit, method="lp", cold=cold)
     values, choice = solution.value.to_numpy(), solution.strategy.choice
     starts = counterplay.start > 0
+    objective = float(counterplay.start[starts] @ values[starts])
+    if isinstance(game.objective, Discounted) and abs(objective) < DIGITS * solution.error_bound:
+        # The values' error follows the largest of them, but the occupancy's stays local.
+        with suppress(SolverError):
+            objective = float(game.reward @ counterplay.occupancy(choice))
     return CounterstrategySolution(
         counterplay.player,
-        float(counterplay.start[starts] @ values[starts]),
+        objective,
         StateMap(game.arena, values),
         counterplay.strategy(choice),
         solution.error_bound,

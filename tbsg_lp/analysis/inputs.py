@@ -1,13 +1,16 @@
 """The arguments that several questions share: where play starts, and a number for each action."""
 
 from collections.abc import Hashable, Mapping
+from dataclasses import replace
 from fractions import Fraction
+from functools import partial
 from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from tbsg_lp.arrays import Floats
+from tbsg_lp.core.arena import Arena, ExactNumbers
 from tbsg_lp.core.columns import check_signs, check_sums
 from tbsg_lp.core.game import Game
 from tbsg_lp.core.numbers import Numbers
@@ -102,7 +105,12 @@ def require_discount(game: Game, feature: str) -> Discounted:
 
 def with_rewards(game: Game, rewards: Mapping[int, Fraction]) -> Game:
     """Return the game with other rewards for the actions at these positions, all else exact."""
-    floats, originals = game.reward.copy(), np.array(game.arena.exact.rewards, object)
-    for action, reward in rewards.items():
-        floats[action] = originals[action] = reward
-    return game.with_arena(game.arena.with_rewards(Numbers(floats, originals)))
+    floats = game.reward.copy()
+    floats[list(rewards)] = list(rewards.values())
+    make_exact = partial(_exact_with_rewards, game.arena, dict(rewards))
+    return game.with_arena(replace(game.arena, reward=floats, make_exact=make_exact))
+
+
+def _exact_with_rewards(arena: Arena, changed: Mapping[int, Fraction]) -> ExactNumbers:
+    rewards = [changed.get(action, reward) for action, reward in enumerate(arena.exact.rewards)]
+    return arena.exact._replace(rewards=rewards)

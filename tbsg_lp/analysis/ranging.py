@@ -26,7 +26,8 @@ from tbsg_lp.errors import ModelError
 from tbsg_lp.progress import ProgressOption, Reporter
 from tbsg_lp.solving.driver import solve
 
-_ACCURACY = 1e-8  # Of the end of a range, relative to its size.
+_ACCURACY = 1e-6  # Proven for the end of a range, relative to its size; usually it is far closer.
+_JOINED = 1e-9  # Two pieces whose ends agree so well have none between them.
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -148,7 +149,7 @@ def value_curve(
             found = ranging.around(ranging.paying(probe), probe)
             pieces.append(replace(found, low=max(found.low, left), high=min(found.high, right)))
             ends = (left, pieces[-1].low), (pieces[-1].high, right)
-            uncovered += [end for end in ends if not math.isclose(*end, rel_tol=4 * _ACCURACY)]
+            uncovered += [end for end in ends if not math.isclose(*end, rel_tol=_JOINED)]
             reporter.update(len(pieces))
     # A probe on a breakpoint may find an equilibrium that holds nowhere else.
     pieces = [piece for piece in pieces if piece.low < piece.high] or pieces

@@ -24,7 +24,8 @@ from tbsg_lp.errors import ModelError, SolverError
 
 FINE = 1e-12
 """The tolerance of a solve whose small differences matter."""
-_DIGITS = 1e6  # A gap is reported once it is this many times its error.
+DIGITS = 1e6
+"""Doubles suffice for a number that is this many times its error."""
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -99,7 +100,7 @@ def gaps(game: Game, against: StrategyLike | None = None, *, step: int = 0) -> G
     0.5
     """
     holding = _from_step(game, against, step)
-    regret = _regrets(holding, None, Fraction(), _DIGITS)
+    regret = _regrets(holding, None, Fraction(), DIGITS)
     arena = holding.game.arena
     regret[holding.entries >= len(game.reward)] = np.inf  # Another step's lottery is no rival.
     ranked = regret[np.lexsort((regret, arena.state_of))]

@@ -7,13 +7,11 @@ import numpy as np
 from tbsg_lp.analysis.choices import StrategyLike, has_choice, read_choices
 from tbsg_lp.analysis.holding import Holding, hold
 from tbsg_lp.analysis.precise import close_values
-from tbsg_lp.analysis.regrets import near_ties
+from tbsg_lp.analysis.regrets import DIGITS, near_ties
 from tbsg_lp.core.game import Game
 from tbsg_lp.core.objectives import Discounted
 from tbsg_lp.core.solution import Solution
 from tbsg_lp.progress import ProgressOption
-
-_DIGITS = 1e6  # Doubles suffice once the exploitability is this many times its error.
 
 
 def evaluate(
@@ -84,7 +82,7 @@ def exploitability(game: Game, strategy: StrategyLike) -> float:
     upper, lower = high.value.to_numpy(), low.value.to_numpy()
     gain = np.subtract(upper, lower, out=np.zeros_like(upper), where=upper != lower)
     most, error = float(gain.max()), high.error_bound + low.error_bound
-    if most >= _DIGITS * error:
+    if most >= DIGITS * error:
         return max(most, 0.0)
     if _same_play(above, high, below, low):
         return 0.0
