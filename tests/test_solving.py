@@ -10,6 +10,8 @@ from support import HARD_CASES, assert_within_bound, brute_force, case_game, rea
 import tbsg_lp as tb
 
 METHODS = ["auto", "lp", "strategy_iteration", "value_iteration"]
+PUBLIC_GAMES = """bigmec_1000 manymecs_1000 haddad_monmege_20 haddad_monmege_100 dice_10 avoid_10
+investors2_20 mdp_consensus2_16 mdp_wlan4 prisoners_dilemma cdmsn3 investor"""
 UNDISCOUNTED = {
     "reach": (tb.Reachability("target"), (0,)),
     "safety": (tb.Safety("target"), (0,)),
@@ -128,10 +130,7 @@ def test_public_games_with_a_discount(name, method):
     assert value == pytest.approx(expected["value_at_discount_0.9"], rel=1e-8)
 
 
-@pytest.mark.parametrize(
-    "name",
-    ["bigmec_1000", "manymecs_1000", "haddad_monmege_20", "haddad_monmege_100", "dice_10", "avoid_10", "investors2_20", "mdp_consensus2_16", "mdp_wlan4", "prisoners_dilemma", "cdmsn3", "investor"],
-)
+@pytest.mark.parametrize("name", PUBLIC_GAMES.split())
 def test_public_games_that_end(name):
     game, expected = real_game(name)
     solution = tb.solve(game)

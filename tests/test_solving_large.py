@@ -5,12 +5,13 @@ from fractions import Fraction
 import numpy as np
 import pytest
 import scipy.sparse as sp
-from support import assert_within_bound, real_game
+from support import assert_within_bound, distance, real_game
 
 import tbsg_lp as tb
 from tbsg_lp import generators
 
-FAMILIES = ["garnet", "dense", "deterministic", "grid", "queue", "layered", "clusters", "hubs", "tandem_queue", "inventory", "uneven", "tied"]
+FAMILIES = ["garnet", "dense", "deterministic", "grid", "queue", "layered"]
+FAMILIES += ["clusters", "hubs", "tandem_queue", "inventory", "uneven", "tied"]
 
 
 def residual_bound(game, values):
@@ -80,12 +81,13 @@ def test_games_with_end_components_against_exact_values(objective, rewards):
     for seed in range(25):
         game = local_game(seed, objective, rewards)
         truth = tb.certify(game, kind="exact").value
-        for method in ("auto", "lp", "strategy_iteration"):
+        for method in ("lp", "strategy_iteration", "auto"):
             solution = tb.solve(game, method)
             assert_within_bound(solution, truth)
         for player in ("max", "min"):
-            achieved = tb.best_response(game, tb.solve(game).strategy.of(player)).value.to_numpy()
-            np.testing.assert_allclose(achieved, [float(v) for v in truth.values()], 1e-7, 1e-7)
+            achieved = tb.best_response(game, solution.strategy.of(player))
+            allowed = solution.error_bound + achieved.error_bound
+            assert all(distance(achieved.value[s], truth[s]) <= allowed for s in truth)
 
 
 @pytest.mark.parametrize("method", ["auto", "lp", "strategy_iteration", "value_iteration"])

@@ -168,7 +168,7 @@ class Game:
 
         >>> game = Game.from_arrays([0, 1], [[1.0]], [3], [True], discount=0.9)
         >>> list(game.to_networkx().edges(data=True))
-        [(0, 0, {'action': 0, 'probability': 1, 'reward': 3})]
+        [(0, 0, {'action': 0, 'probability': 1, 'reward': 3, 'tbsg_row': 0})]
         """
         return graphs.graph_of(
             self.players,

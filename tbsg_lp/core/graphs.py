@@ -8,6 +8,8 @@ from tbsg_lp.core.arena import Arena
 from tbsg_lp.core.rows import Rows, arena_from_rows
 from tbsg_lp.errors import ModelError
 
+_ORDER = "tbsg_row"  # networkx groups edges by target, which would reorder a state's actions.
+
 
 def arena_from_graph(graph: Any, player: str, action: str, probability: str, reward: str) -> Arena:
     """Read a directed graph whose attributes have these names."""
@@ -27,6 +29,10 @@ def arena_from_graph(graph: Any, player: str, action: str, probability: str, rew
             targets += neighbours
             edges += neighbours.values()
         sources += [source] * (len(edges) - len(sources))
+    if edges and _ORDER in edges[0]:
+        order = sorted(range(len(edges)), key=lambda k: edges[k].get(_ORDER, len(edges)))
+        sources, targets = [sources[k] for k in order], [targets[k] for k in order]
+        edges = [edges[k] for k in order]
     rows = Rows(
         sources,
         [edge.get(action, target) for edge, target in zip(edges, targets, strict=True)],
@@ -43,10 +49,9 @@ def graph_of(players: dict[Hashable, str], rows: Any, **attributes: object) -> A
 
     graph = nx.MultiDiGraph(**attributes)
     graph.add_nodes_from((state, {"player": player}) for state, player in players.items())
-    for state, action, successor, probability, reward in rows:
-        graph.add_edge(
-            state, successor, action=action, probability=_plain(probability), reward=_plain(reward)
-        )
+    for row, (state, action, successor, probability, reward) in enumerate(rows):
+        numbers = {"probability": _plain(probability), "reward": _plain(reward), _ORDER: row}
+        graph.add_edge(state, successor, action=action, **numbers)
     return graph
 
 

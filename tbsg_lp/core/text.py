@@ -3,6 +3,7 @@
 import html
 from collections.abc import Collection, Iterable, Sequence
 from itertools import islice
+from typing import Any
 
 SHOWN_ROWS = 12
 
@@ -38,6 +39,13 @@ class Tabular:
         title, header, rows, count = self._table()
         more = f"\n... ({count:,} rows in all)" if most is not None and count > most else ""
         return f"{title}\n{text_table(header, islice(rows, most))}{more}"
+
+    def to_pandas(self) -> Any:
+        """Return the whole table as a DataFrame."""
+        import pandas as pd
+
+        _, header, rows, _ = self._table()
+        return pd.DataFrame(list(rows), columns=header)
 
     def __repr__(self) -> str:
         return self.table(SHOWN_ROWS)

@@ -185,14 +185,15 @@ def read_solution(body: dict[str, Any]) -> Solution:
         body.get("history", []), '"history"', Round._fields
     )
     timings = map(_read_float, residuals), map(_read_float, seconds)
+    choice = choice_of(arena, _read_entries(body["strategy"], "action", read_name))
+    schedule = _choices(game, *_read_schedule(body["schedule"])) if "schedule" in body else None
     return Solution(
         game,
         StateMap(arena, values("value")),
-        Strategy(arena, choice_of(arena, _read_entries(body["strategy"], "action", read_name))),
+        Strategy(arena, choice, schedule),
         _read_float(body["error_bound"]),
         typed(body["method"], str, '"method"'),
         tuple(map(Round, steps, states, switches, *timings)),
-        _choices(game, *_read_schedule(body["schedule"])) if "schedule" in body else None,
         values("next_value") if "next_value" in body else None,
     )
 

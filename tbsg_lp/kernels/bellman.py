@@ -7,7 +7,16 @@ import numpy as np
 from numpy import uint32 as unsigned
 
 from tbsg_lp.arrays import EPSILON, Bools, Floats, Ints
-from tbsg_lp.kernels.jit import either, inner, inner_sum, kernel, prefetch, tight_kernel
+from tbsg_lp.kernels.jit import (
+    AHEAD,
+    either,
+    inner,
+    inner_sum,
+    kernel,
+    prefetch,
+    prefetch_row,
+    tight_kernel,
+)
 
 Actions = tuple[Ints, Ints, Ints, Floats, Floats]
 """A problem's state_ptr, indptr, indices, probability and reward."""
@@ -19,12 +28,9 @@ Report = tuple[float, float, float, int, int]
 UNDERFLOW = 1e-312
 """More than a sum of 2**31 products can lose to underflow."""
 _QUEUE = 1024
-_NOISE = 4 * EPSILON
-_AHEAD = 8
-_SLICE = 2**20  # States between two looks at the clock.
-_MOST_PASSES = 128
+NOISE = 4 * EPSILON
 # Tables, because a branch on each state's owner would be mispredicted half of the time.
-_SIGN = np.array([-1.0, 1.0])
+SIGN = np.array([-1.0, 1.0])
 _BARRIER = np.array([0.0, np.inf])
 
 
@@ -48,14 +54,6 @@ def _mean(first: int, end: int, indices: Ints, probability: Floats, values: Floa
     return total
 
 
-@inner
-def _load_soon(first: int, indices: Ints, probability: Floats) -> None:
-    prefetch(indices, first)
-    prefetch(indices, first + 7)
-    prefetch(probability, first)
-    prefetch(probability, first + 7)
-
-
 @tight_kernel
 def first_step(
     first: int, end: int, state_ptr: Ints, reward: Floats, is_max: Bools,
@@ -63,7 +61,7 @@ def first_step(
 ) -> None:  # fmt: skip
     """Choose each state's best reward: a backup of zeros that reads no transition."""
     for s in range(unsigned(first), unsigned(end)):
-        sign = _SIGN[unsigned(is_max[s])]
+        sign = SIGN[unsigned(is_max[s])]
         best, best_action = -np.inf, 0
         for a in range(state_ptr[s], state_ptr[s + 1]):
             worth = sign * reward[unsigned(a)]
@@ -81,9 +79,9 @@ def select(
     _, indptr, indices, probability, reward = actions
     for s in range(unsigned(first), unsigned(end)):
         if len(own_indices):
-            ahead = unsigned(min(s + _AHEAD, end - 1))
+            ahead = unsigned(min(s + AHEAD, end - 1))
             if choice[ahead] != selected[ahead]:
-                _load_soon(indptr[unsigned(choice[ahead])], indices, probability)
+                prefetch_row(indptr[unsigned(choice[ahead])], indices, probability)
         if choice[s] == selected[s]:
             continue
         action = selected[s] = choice[s]
@@ -132,7 +130,7 @@ def _decide(
 ) -> Report:  # fmt: skip
     """Switch a state to its best action if that is allowed and gains enough, and report it."""
     low, high, forgone, switches, signature = report
-    switch = best - worth > margin + _NOISE * abs(best) + _BARRIER[unsigned(held[s])]
+    switch = best - worth > margin + NOISE * abs(best) + _BARRIER[unsigned(held[s])]
     action, worth = either(switch, best_action, np.int64(choice[s])), either(switch, best, worth)
     choice[s], out[s] = action, sign * worth
     change = sign * worth - values[s]
@@ -156,11 +154,11 @@ def backup(
     state_ptr, indptr, indices, probability, reward = actions
     report = np.inf, -np.inf, 0.0, 0, 0
     for s in range(unsigned(first), unsigned(end)):
-        sign = _SIGN[unsigned(is_max[s])]
+        sign = SIGN[unsigned(is_max[s])]
         worth, best, best_action = 0.0, -np.inf, 0
         for a in range(unsigned(state_ptr[s]), unsigned(state_ptr[s + 1])):
             if deterministic:
-                prefetch(values, indices[unsigned(min(np.int64(a) + 4 * _AHEAD, len(indices) - 1))])
+                prefetch(values, indices[unsigned(min(np.int64(a) + 4 * AHEAD, len(indices) - 1))])
                 mean = values[unsigned(indices[a])]
             else:
                 mean = _mean(indptr[a], indptr[unsigned(a + 1)], indices, probability, values)
@@ -202,7 +200,7 @@ def backup_skipping(
                     break
                 queue = np.empty(state_ptr[s + 1] - state_ptr[s], np.int32)
                 owner = np.empty_like(queue)
-            sign, drift = _SIGN[unsigned(is_max[s])], drifts[unsigned(is_max[s])]
+            sign, drift = SIGN[unsigned(is_max[s])], drifts[unsigned(is_max[s])]
             worth, action = sign * out[s], unsigned(choice[s])
             best[unsigned(last - first)], best_action[unsigned(last - first)] = worth, action
             start, stop, bar = unsigned(state_ptr[s]), unsigned(state_ptr[s + 1]), worth - drift
@@ -215,116 +213,24 @@ def backup_skipping(
             ceiling[action] = bar
             last += 1
         for i in range(count):
-            ahead = unsigned(queue[min(i + _AHEAD, count - 1)])
-            _load_soon(indptr[ahead], indices, probability)
-            prefetch(indptr, queue[min(i + 2 * _AHEAD, count - 1)])
+            ahead = unsigned(queue[min(i + AHEAD, count - 1)])
+            prefetch_row(indptr[ahead], indices, probability)
+            prefetch(indptr, queue[min(i + 2 * AHEAD, count - 1)])
             prefetch(reward, ahead)
             rival, s, slot = unsigned(queue[i]), unsigned(owner[i]), unsigned(owner[i] - first)
             mean = _mean(indptr[rival], indptr[unsigned(rival + 1)], indices, probability, values)
-            worth = _SIGN[unsigned(is_max[s])] * (reward[rival] + discount * mean)
+            worth = SIGN[unsigned(is_max[s])] * (reward[rival] + discount * mean)
             ceiling[rival] = worth - drifts[unsigned(is_max[s])]
             best_action[slot] = either(worth > best[slot], queue[i], best_action[slot])
             best[slot] = max(best[slot], worth)
         for s in range(unsigned(first), unsigned(last)):
-            sign, slot = _SIGN[unsigned(is_max[s])], unsigned(s - first)
+            sign, slot = SIGN[unsigned(is_max[s])], unsigned(s - first)
             report = _decide(
                 s, sign, sign * out[s], best[slot], np.int64(best_action[slot]),
                 margin, held, values, out, choice, report,
             )  # fmt: skip
         first = last
     return report
-
-
-@tight_kernel
-def settle_in_order(
-    states: Ints, first: int, end: int, actions: Actions, is_max: Bools, discount: float,
-    leak: float, margin: float, values: Floats, choice: Ints, changes: Floats,
-) -> tuple[float, float]:  # fmt: skip
-    """Solve the equation of each of `states[first:end]` in turn, in place.
-
-    One pass solves an acyclic game. Returns the largest change and the largest value.
-    """
-    state_ptr, indptr, indices, probability, reward = actions
-    last, change, scale = len(states) - 1, 0.0, 0.0
-    for i in range(first, end):
-        prefetch(state_ptr, states[min(i + 3 * _AHEAD, last)])
-        later = state_ptr[unsigned(states[min(i + 2 * _AHEAD, last)])]
-        prefetch(indptr, later)
-        prefetch(reward, later)
-        soon = indptr[unsigned(state_ptr[unsigned(states[min(i + _AHEAD, last)])])]
-        _load_soon(soon, indices, probability)
-        _load_soon(soon + 15, indices, probability)
-        s = unsigned(states[i])
-        sign = _SIGN[unsigned(is_max[s])]
-        best, best_worth, best_action = -np.inf, 0.0, np.int64(choice[s])
-        for a in range(unsigned(state_ptr[s]), unsigned(state_ptr[s + 1])):
-            total = leaving = 0.0
-            looping = False
-            for k in range(unsigned(indptr[a]), unsigned(indptr[unsigned(a + 1)])):
-                successor = unsigned(indices[k])
-                if successor == s:
-                    looping = True
-                else:
-                    total += probability[k] * values[successor]
-                    leaving += probability[k]
-            worth = sign * (reward[a] + discount * total)
-            if looping:
-                if leak + leaving == 0:  # Staying for ever is never best where values are finite.
-                    continue
-                worth /= leak + discount * leaving
-            appeal = worth + either(a == choice[s], margin + _NOISE * abs(worth), 0.0)
-            best_worth = either(appeal > best, worth, best_worth)
-            best_action = either(appeal > best, np.int64(a), best_action)
-            best = max(best, appeal)
-        changes[i] = sign * best_worth - values[s]
-        change, scale = max(change, abs(changes[i])), max(scale, abs(best_worth))
-        values[s], choice[s] = sign * best_worth, best_action
-    return change, scale
-
-
-@tight_kernel
-def settle_components(
-    component: int, order: Ints, borders: Ints, suitable: Bools, actions: Actions, is_max: Bools,
-    discount: float, leak: float, relative: float, absolute: float, values: Floats, choice: Ints, changes: Floats,
-) -> tuple[int, bool]:  # fmt: skip
-    """Solve components from this one on, by passes in order, for a short while.
-
-    Returns the next component, and whether it is stubborn: not `suitable`, or too slow to settle.
-    """
-    work = 0
-    while component < len(suitable) and work < _SLICE:
-        first, after = np.int64(borders[component]), component + 1
-        if borders[after] - first == 1:
-            while after < min(len(suitable), component + _SLICE):
-                if borders[after + 1] - borders[after] > 1:
-                    break
-                after += 1
-        elif not suitable[component]:
-            return component, True
-        end, passes, earlier = np.int64(borders[after]), 0, np.inf
-        last_change, last_ratio = np.inf, 0.0
-        while True:
-            change, scale = settle_in_order(
-                order, first, end, actions, is_max, discount, leak, 0.0, values, choice, changes
-            )
-            passes += 1
-            goal = max(relative * scale, absolute)
-            if end - first == after - component or change <= goal:
-                break
-            if passes & (passes - 1) == 0:  # At each power of two, compare with the last.
-                pace = np.log(earlier / change) / (passes / 2)
-                if passes >= 8 and not np.log(change / goal) < pace * (_MOST_PASSES - passes):
-                    return component, True
-                earlier = change
-            ratio = change / last_change
-            if abs(ratio - last_ratio) < (1 - ratio) / 20 and ratio > 0:
-                # The changes shrink steadily, so add all that are still to come (Aitken).
-                for i in range(first, end):
-                    values[order[i]] += changes[i] * ratio / (1 - ratio)
-                change, ratio = np.inf, 0.0
-            last_change, last_ratio = change, ratio
-        component, work = after, work + passes * (end - first)
-    return component, False
 
 
 @tight_kernel
@@ -354,7 +260,7 @@ def advantages(
         for a in range(state_ptr[s], state_ptr[s + 1]):
             if indptr[a] == indptr[a + 1]:
                 gap = reward[a] - coarse[s]  # The reward for stopping is exact.
-                advantage[a], slack[a] = gap - fine[s], _NOISE * (abs(gap) + abs(fine[s]))
+                advantage[a], slack[a] = gap - fine[s], NOISE * (abs(gap) + abs(fine[s]))
                 continue
             total = size = spread = 0.0
             for k in range(unsigned(indptr[a]), unsigned(indptr[a + 1])):
@@ -365,6 +271,6 @@ def advantages(
                 spread += abs(large) + abs(small)
             own = abs(coarse[s]) + abs(fine[s])
             advantage[a] = reward[a] + discount * total - leak * (coarse[s] + fine[s])
-            slack[a] = (rounding + _NOISE) * (abs(reward[a]) + size + leak * own)
+            slack[a] = (rounding + NOISE) * (abs(reward[a]) + size + leak * own)
             if slack[a] < 1e-290 * (1 + spread) and (reward[a] or spread or (leak and own)):
                 slack[a] += UNDERFLOW * (1 + spread + own)

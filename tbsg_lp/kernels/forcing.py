@@ -1,13 +1,14 @@
 """Where a player can force play to go, with positive probability or almost surely."""
 
-import numpy as np
 from numpy import uint32 as unsigned
 
 from tbsg_lp.arrays import Bools, Ints
-from tbsg_lp.kernels.jit import tight_kernel
+from tbsg_lp.kernels.jit import inner, tight_kernel
 
 Graph = tuple[Ints, Ints, Ints, Ints, Ints, Ints]
 """state_ptr, indptr, indices, each action's state, and the actions into each state with offsets."""
+Room = tuple[Bools, Bools, Ints, Ints]
+"""Two flags for each action, zeros for each state, and a number for each state."""
 
 
 @tight_kernel
@@ -62,17 +63,74 @@ def attract(
 
 
 @tight_kernel
-def almost_surely(
-    graph: Graph, order: Ints, borders: Ints, player: Bools, opponent: Bools, allowed: Bools,
-    goal: Bools, nothing: Bools, won: Bools, lost: Bools, witness: Ints,
-    safe: Bools, hits: Bools, missing: Ints, queue: Ints, undecided: Ints,
-) -> None:  # fmt: skip
-    """Extend `won` to where the player almost surely gets there, or takes `goal` actions for ever.
+def _sift(
+    graph: Graph, states: Ints, players: tuple[Bools, Bools], actions: tuple[Bools, Bools, Bools],
+    won: Bools, lost: Bools, witness: Ints, room: Room,
+) -> tuple[int, bool]:  # fmt: skip
+    """Call these states lost where the opponent can reach lost ones or shut play in, else won.
 
-    The other states become `lost`, and whoever is right in a state gets a witness that shows it.
-    Components are decided one at a time, so the repeated passes stay within one.
+    Moves the won ones to the front, and returns their number and whether any was shut in. If so,
+    the won ones may yet be lost.
     """
-    state_ptr = graph[0]
+    state_ptr, (player, opponent), (allowed, goal, nothing) = graph[0], players, actions
+    safe, hits, missing, queue = room
+    for s in states:
+        won[s] = False
+    attract(graph, states, opponent, allowed, nothing, lost, hits, witness, missing, queue)
+    left = 0
+    for i, s in enumerate(states):
+        if not lost[s]:
+            states[i], states[left] = states[left], s
+            left += 1
+            for a in range(state_ptr[s], state_ptr[s + 1]):
+                safe[a] = allowed[a] and not hits[a]
+    attract(graph, states[:left], player, safe, goal, won, hits, witness, missing, queue)
+    count = 0
+    for i, s in enumerate(states[:left]):
+        if won[s]:
+            states[i], states[count] = states[count], s
+            count += 1
+        else:
+            lost[s] = True
+            for a in range(state_ptr[s + 1] - 1, state_ptr[s] - 1, -1):
+                if opponent[s] and safe[a] and not hits[a]:
+                    witness[s] = a
+    return count, count < left
+
+
+@inner
+def _upstream(graph: Graph, state: int, allowed: Bools, won: Bools, window: Ints) -> int:
+    """Fill the window with the nearest won states that lead to `state`, and return how many."""
+    _, _, _, state_of, entry_ptr, entries = graph
+    head = tail = 0
+    while True:
+        for k in range(entry_ptr[state], entry_ptr[state + 1]):
+            source = state_of[entries[k]]
+            if won[source] and allowed[entries[k]]:
+                won[source], window[tail] = False, source
+                tail += 1
+                if tail == len(window):
+                    return tail
+        if head == tail:
+            return tail
+        state = window[head]
+        head += 1
+
+
+@tight_kernel
+def almost_surely(
+    graph: Graph, order: Ints, borders: Ints, players: tuple[Bools, Bools],
+    actions: tuple[Bools, Bools, Bools], won: Bools, lost: Bools, witness: Ints,
+    room: Room, undecided: Ints, pending: Ints, window: Ints,
+) -> None:  # fmt: skip
+    """Extend `won` to where the player almost surely gets there, or takes goal actions for ever.
+
+    `players` flags the player's states and the opponent's; `actions` flags the allowed ones, the
+    goals, and none. The other states become `lost`, and whoever is right in a state gets a witness.
+
+    Each loss can expose another. To keep that from costing a whole pass every time, components
+    are decided one at a time, and after a few losses their surroundings are sifted first.
+    """
     for component in range(len(borders) - 1):
         count = 0
         for s in order[borders[component] : borders[component + 1]]:
@@ -80,29 +138,17 @@ def almost_surely(
                 undecided[count] = s
                 count += 1
         while count:
-            attract(
-                graph, undecided[:count], opponent, allowed, nothing,
-                lost, hits, witness, missing, queue,
-            )  # fmt: skip
-            left = 0
-            for s in undecided[:count]:
-                if not lost[s]:
-                    undecided[left] = s
-                    left += 1
-                    for a in range(state_ptr[s], state_ptr[s + 1]):
-                        safe[a] = allowed[a] and not hits[a]
-            attract(graph, undecided[:left], player, safe, goal, won, hits, witness, missing, queue)
-            count = 0
-            for s in undecided[:left]:
-                if won[s]:
-                    undecided[count] = s
-                    count += 1
-                else:
-                    lost[s] = True
-                    for a in range(state_ptr[s + 1] - 1, state_ptr[s] - 1, -1):
-                        if opponent[s] and safe[a] and not hits[a]:
-                            witness[s] = np.int32(a)
-            if count == left:
+            kept, again = _sift(
+                graph, undecided[:count], players, actions, won, lost, witness, room
+            )
+            if not again:
                 break
-            for s in undecided[:count]:
-                won[s] = False
+            losers, count, waiting = undecided[kept:count], kept, 0
+            few = len(losers) * len(window) < count
+            while few and len(losers) + waiting:
+                for s in losers:
+                    pending[waiting] = s
+                    waiting += 1
+                waiting -= 1
+                near = window[: _upstream(graph, pending[waiting], actions[0], won, window)]
+                losers = near[_sift(graph, near, players, actions, won, lost, witness, room)[0] :]

@@ -11,11 +11,14 @@ from numba.extending import intrinsic
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
+AHEAD = 8
+"""How many items ahead of their use to prefetch."""
 _OPTIONS = {"nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True}
 
 
 def _compile(function: Function, **options: Any) -> Function:
-    # numba notices edits only in a kernel's own file, so kernels call no other file's kernels.
+    # numba notices edits only in a kernel's own file, so after changing a helper here or a
+    # constant that kernels import, delete the cache.
     options |= _OPTIONS
     try:
         return cast(Function, numba.njit(cache=True, **options)(function))
@@ -57,6 +60,15 @@ def prefetch(_: Any, array: Any, position: Any) -> Any:
         builder.call(call, [address, number(0), number(3), number(1)])  # Read, keep, as data.
 
     return numba.void(array, numba.int64), generate
+
+
+@inner
+def prefetch_row(first: int, indices: Any, probability: Any) -> None:
+    """Prefetch eight transitions."""
+    prefetch(indices, first)
+    prefetch(indices, first + 7)
+    prefetch(probability, first)
+    prefetch(probability, first + 7)
 
 
 @intrinsic  # type: ignore[untyped-decorator]

@@ -4,10 +4,9 @@ import numpy as np
 from numpy import uint32 as unsigned
 
 from tbsg_lp.arrays import Bools, Floats, Ints
-from tbsg_lp.kernels.jit import prefetch, tight_kernel
+from tbsg_lp.kernels.jit import AHEAD, prefetch, tight_kernel
 
 _DONE = 2**31 - 1
-_AHEAD = 8
 
 
 @tight_kernel
@@ -32,10 +31,10 @@ def peel(starts: Ints, ends: Ints, edges: Ints, order: Ints, position: Ints) -> 
         tail -= entering[node] == 0
     while head > tail > 0:
         head -= 1
-        later = order[unsigned(max(head - 2 * _AHEAD, tail))]
+        later = order[unsigned(max(head - 2 * AHEAD, tail))]
         prefetch(starts, later)
         prefetch(ends, later)
-        soon = starts[unsigned(order[unsigned(max(head - _AHEAD, tail))])]
+        soon = starts[unsigned(order[unsigned(max(head - AHEAD, tail))])]
         prefetch(edges, soon)
         prefetch(edges, soon + 15)
         peeled = unsigned(order[unsigned(head)])

@@ -15,7 +15,7 @@ _NO_ROOM = np.empty(0, np.int32), np.empty(0)
 
 
 class Chain:
-    """One action of each state. Short ones are copied side by side, which is much faster to read."""
+    """One action of each state. Short ones are copied side by side, to be read much faster."""
 
     def __init__(self, problem: Problem) -> None:
         size, transitions = problem.size, len(problem.indices)

@@ -62,7 +62,7 @@ class Factors:
         """Return the values of a reward for each state, approximately if weights were dropped."""
         values = np.empty(len(reward))
         elimination.substitute(
-            self._core, self._chain.paying(reward), self._chain.discount, self._order, self._pointers,
-            self._columns, self._weights, self._scale, self._dense, values,
+            self._core, self._chain.paying(reward), self._chain.discount, self._order,
+            self._pointers, self._columns, self._weights, self._scale, self._dense, values,
         )  # fmt: skip
         return values

@@ -9,6 +9,8 @@ import numpy as np
 from tbsg_lp.arrays import Bools, Ints, frozen, group_of
 from tbsg_lp.kernels import forcing, structure
 
+_WINDOW = 48
+
 
 class Components(NamedTuple):
     """Component c is `order[borders[c]:borders[c + 1]]`, and leads only to earlier ones."""
@@ -126,9 +128,11 @@ class Graph:
         """Return where the player almost surely reaches `won`, or takes goal actions for ever."""
         size, nothing = len(player), np.zeros_like(allowed)
         won, witness = won.copy(), np.full(size, -1, np.int32)
+        missing, queue, undecided, pending = np.zeros((4, size), np.int32)
         forcing.almost_surely(
-            self._both_ways, *self.components, player.copy(), ~player, allowed,
-            nothing if goal is None else goal, nothing, won, lost.copy(), witness,
-            nothing.copy(), nothing.copy(), *np.zeros((3, size), np.int32),
+            self._both_ways, *self.components, (player.copy(), ~player),
+            (allowed, nothing if goal is None else goal, nothing), won, lost.copy(), witness,
+            (nothing.copy(), nothing.copy(), missing, queue), undecided, pending,
+            np.empty(_WINDOW, np.int32),
         )  # fmt: skip
         return Region(won, np.where(won == player, witness, -1))

@@ -7,7 +7,7 @@ from itertools import count
 import numpy as np
 
 from tbsg_lp.arrays import Bools, Floats, Ints
-from tbsg_lp.kernels import bellman
+from tbsg_lp.kernels import passes
 from tbsg_lp.solving.attractors import keep_playable
 from tbsg_lp.solving.backups import Backup, Backups, Target
 from tbsg_lp.solving.evaluation import Evaluation
@@ -111,9 +111,10 @@ def iterate(
 def _relax(problem: Problem, values: Floats, choice: Ints, margin: float, times: int) -> Ints:
     """Pass values along the states' order and back, so that news travels far in one round."""
     forwards, improved = np.arange(problem.size, dtype=np.int32), choice.copy()
+    changes = np.empty(problem.size)
     for order in (forwards, forwards[::-1].copy()) * times:
-        bellman.settle_in_order(
-            order, 0, problem.size, problem.arrays, problem.is_max, problem.discount, problem.leak, margin,
-            values, improved, np.empty(problem.size),
+        passes.settle_in_order(
+            order, 0, problem.size, problem.arrays, problem.is_max, problem.discount, problem.leak,
+            margin, values, improved, changes,
         )  # fmt: skip
     return keep_playable(problem, improved, choice)

@@ -8,7 +8,7 @@ import numpy as np
 
 from tbsg_lp.arrays import Bools
 from tbsg_lp.errors import MethodError
-from tbsg_lp.kernels import bellman
+from tbsg_lp.kernels import passes
 from tbsg_lp.solving.backups import Backups, Target, best_rewards
 from tbsg_lp.solving.chain import Chain
 from tbsg_lp.solving.evaluation import Evaluation, SlowMixing
@@ -75,7 +75,7 @@ def _by_stages(
     changes = np.empty(problem.size)
     while done < len(suitable):
         monitor.check()
-        first, (done, stubborn) = borders[done], bellman.settle_components(
+        first, (done, stubborn) = borders[done], passes.settle_components(
             done, order, borders, suitable, problem.arrays, problem.is_max, problem.discount,
             problem.leak, max(stricter.relative, problem.rounding), stricter.absolute,
             whole.values, whole.choice, changes,

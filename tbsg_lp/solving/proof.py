@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from tbsg_lp.arrays import EPSILON, Bools, Floats, Ints, frozen, offsets
+from tbsg_lp.arrays import EPSILON, Bools, Floats, Ints, frozen, group_of, offsets
 from tbsg_lp.kernels import bellman
 from tbsg_lp.kernels.threads import in_parallel, split
 from tbsg_lp.solving.attractors import end_components
@@ -73,7 +73,8 @@ def prove(
         centre, (advantage, slack), merged, kept = [coarse, fine], measured, states, close & allowed
         if problem.ending.leader_is_max == (sign > 0):
             # Where the leader can idle for free, only exactly level bounds can hold.
-            merged, staying = end_components(problem.graph, kept & problem.ending.idle)
+            level = _steepest(problem, coarse) <= 4 * width
+            merged, staying = end_components(problem.graph, kept & level & problem.ending.idle)
             centre, kept = [coarse[merged], fine[merged]], kept & ~staying
             advantage, slack = measure(problem, *centre)
         gains = problem.with_reward(_rounded_up(sign * advantage, slack))
@@ -81,6 +82,16 @@ def prove(
             return None
         sides.append([*centre, sign * excess])
     return Enclosure(choice, *sides)
+
+
+def _steepest(problem: Problem, values: Floats) -> Floats:
+    """Return each action's largest difference between a successor's value and its state's."""
+    action = group_of(problem.indptr)
+    steepest = np.zeros(len(problem.reward))
+    np.maximum.at(
+        steepest, action, np.abs(values[problem.indices] - values[problem.state_of[action]])
+    )
+    return steepest
 
 
 def _always_ends(problem: Problem) -> bool:

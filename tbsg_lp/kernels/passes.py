@@ -1,0 +1,105 @@
+"""Solving states one after another, in place (Gauss-Seidel)."""
+
+import numpy as np
+from numpy import uint32 as unsigned
+
+from tbsg_lp.arrays import Bools, Floats, Ints
+from tbsg_lp.kernels.bellman import NOISE, SIGN, Actions
+from tbsg_lp.kernels.jit import AHEAD, either, prefetch, prefetch_row, tight_kernel
+
+_SLICE = 2**20  # States between two looks at the clock.
+_MOST_PASSES = 128
+
+
+@tight_kernel
+def settle_in_order(
+    states: Ints, first: int, end: int, actions: Actions, is_max: Bools, discount: float,
+    leak: float, margin: float, values: Floats, choice: Ints,
+    changes: Floats,
+) -> tuple[float, float]:  # fmt: skip
+    """Solve the equation of each of `states[first:end]` in turn, in place.
+
+    One pass solves an acyclic game. Returns the largest change and the largest value.
+    """
+    state_ptr, indptr, indices, probability, reward = actions
+    last, change, scale = len(states) - 1, 0.0, 0.0
+    for i in range(first, end):
+        prefetch(state_ptr, states[min(i + 3 * AHEAD, last)])
+        later = state_ptr[unsigned(states[min(i + 2 * AHEAD, last)])]
+        prefetch(indptr, later)
+        prefetch(reward, later)
+        soon = indptr[unsigned(state_ptr[unsigned(states[min(i + AHEAD, last)])])]
+        prefetch_row(soon, indices, probability)
+        prefetch_row(soon + 15, indices, probability)
+        s = unsigned(states[i])
+        sign = SIGN[unsigned(is_max[s])]
+        best, best_worth, best_action = -np.inf, 0.0, np.int64(choice[s])
+        for a in range(unsigned(state_ptr[s]), unsigned(state_ptr[s + 1])):
+            total = leaving = 0.0
+            looping = False
+            for k in range(unsigned(indptr[a]), unsigned(indptr[unsigned(a + 1)])):
+                successor = unsigned(indices[k])
+                if successor == s:
+                    looping = True
+                else:
+                    total += probability[k] * values[successor]
+                    leaving += probability[k]
+            worth = sign * (reward[a] + discount * total)
+            if looping:
+                if leak + leaving == 0:  # Staying for ever is never best where values are finite.
+                    continue
+                worth /= leak + discount * leaving
+            appeal = worth + either(a == choice[s], margin + NOISE * abs(worth), 0.0)
+            best_worth = either(appeal > best, worth, best_worth)
+            best_action = either(appeal > best, np.int64(a), best_action)
+            best = max(best, appeal)
+        changes[i] = sign * best_worth - values[s]
+        change, scale = max(change, abs(changes[i])), max(scale, abs(best_worth))
+        values[s], choice[s] = sign * best_worth, best_action
+    return change, scale
+
+
+@tight_kernel
+def settle_components(
+    component: int, order: Ints, borders: Ints, suitable: Bools, actions: Actions, is_max: Bools,
+    discount: float, leak: float, relative: float, absolute: float, values: Floats, choice: Ints,
+    changes: Floats,
+) -> tuple[int, bool]:  # fmt: skip
+    """Solve components from this one on, by passes in order, for a short while.
+
+    Returns the next component, and whether it is stubborn: not `suitable`, or too slow to settle.
+    """
+    work = 0
+    while component < len(suitable) and work < _SLICE:
+        first, after = np.int64(borders[component]), component + 1
+        if borders[after] - first == 1:
+            while after < min(len(suitable), component + _SLICE):
+                if borders[after + 1] - borders[after] > 1:
+                    break
+                after += 1
+        elif not suitable[component]:
+            return component, True
+        end, passes, earlier = np.int64(borders[after]), 0, np.inf
+        last_change, last_ratio = np.inf, 0.0
+        while True:
+            change, scale = settle_in_order(
+                order, first, end, actions, is_max, discount, leak, 0.0, values, choice, changes
+            )
+            passes += 1
+            goal = max(relative * scale, absolute)
+            if end - first == after - component or change <= goal:
+                break
+            if passes & (passes - 1) == 0:  # At each power of two, compare with the last.
+                pace = np.log(earlier / change) / (passes / 2)
+                if passes >= 8 and not np.log(change / goal) < pace * (_MOST_PASSES - passes):
+                    return component, True
+                earlier = change
+            ratio = change / last_change
+            if abs(ratio - last_ratio) < (1 - ratio) / 20 and ratio > 0:
+                # The changes shrink steadily, so add all that are still to come (Aitken).
+                for i in range(first, end):
+                    values[order[i]] += changes[i] * ratio / (1 - ratio)
+                change, ratio = np.inf, 0.0
+            last_change, last_ratio = change, ratio
+        component, work = after, work + passes * (end - first)
+    return component, False
