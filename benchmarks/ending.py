@@ -47,9 +47,9 @@ def stages(states, seed):
 
 
 GENERATED = {
-    "slippery_grid": (slippery_grid, 62_500),
     "random_routes": (random_routes, 100_000),
     "stages": (stages, 100_000),
+    "slippery_grid": (slippery_grid, 62_500),
 }
 
 

@@ -83,6 +83,7 @@ def save_garnet(folder, states):
     arrays = Arrays(game.state_ptr, game.transitions, game.reward, game.is_max, game.objective)
     for number, buffer in enumerate(arrays.buffers):
         np.save(folder / f"{number}.npy", buffer)
+    tb.solve(arrays.game())  # Any compiling then happens here, and not in the measured process.
 
 
 def solve_saved(folder):

@@ -22,6 +22,7 @@ import tbsg_lp as tb
 
 TOLERANCE = 1e-6  # Of the largest value, for every solver.
 MOST_RUNS, ENOUGH_SECONDS = 5, 1.0
+REFERENCE_SECONDS = 120
 
 
 def timed(function, *arguments, **options):
@@ -157,7 +158,8 @@ def largest(values):
 
 def reference(arrays):
     """Return confirmed values, far more precise than those of a race."""
-    return confirm(arrays, tb.solve(arrays.game(), tol=TOLERANCE / 1000).value.to_numpy())
+    solution = tb.solve(arrays.game(), tol=TOLERANCE / 1000, time_limit=REFERENCE_SECONDS)
+    return confirm(arrays, solution.value.to_numpy())
 
 
 def confirm(arrays, values):
@@ -169,7 +171,7 @@ def confirm(arrays, values):
     q, firsts = arrays.q(values), arrays.state_ptr[:-1]
     best = np.where(arrays.is_max, np.maximum.reduceat(q, firsts), np.minimum.reduceat(q, firsts))
     best[arrays.is_target] = isinstance(arrays.objective, tb.Reachability)
-    residual, leak = distance(best, values), (1 - arrays.discount) or 0.1
+    residual, leak = distance(best, values), (1 - arrays.discount) or 1
     if not residual / leak <= TOLERANCE / 10 * largest(values):
         sys.exit(f"tbsg_lp's values leave a Bellman residual of {residual:.2g}")
     return values

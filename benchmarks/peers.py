@@ -15,6 +15,7 @@ from harness import Solver
 import tbsg_lp as tb
 
 UNLIMITED = 10**9
+FEW_TRANSITIONS = 5_000  # One core sweeps these in about the time it takes to wake another.
 # Importing QuantEcon starts numba's OpenMP layer, which a fork of this process could not use.
 _parallel_solver = partial(Solver, start_method="forkserver")
 
@@ -46,6 +47,8 @@ def _sweep_until(epsilon, discount, state_ptr, indptr, indices, probability, rew
 
 def value_iteration(arrays, epsilon):
     """Sweep on every core until the span of the changes proves the values."""
+    few = arrays.transitions.nnz < FEW_TRANSITIONS
+    numba.set_num_threads(1 if few else numba.config.NUMBA_NUM_THREADS)
     return _sweep_until(epsilon, arrays.discount, *arrays.buffers)
 
 

@@ -31,7 +31,7 @@ SHAPES = {
     "shuffled_grid": (shuffled(generators.grid), 20_000, "(k=200)", "VI"),
     "shuffled_queue": (shuffled(generators.queue), 50_000, "PI", "PI"),
     "clusters": (generators.clusters, 10_000, "(k=200)", "MPI"),
-    "hubs": (generators.hubs, 50_000, "VI", "VI"),
+    "hubs": (generators.hubs, 30_000, "PI", "PI"),
     "tandem_queue": (generators.tandem_queue, 20_000, "PI", "PI"),
     "inventory": (generators.inventory, 10_000, "PI", "PI"),
     "uneven": (generators.uneven, 50_000, "VI", "VI"),
@@ -159,7 +159,7 @@ def plot(groups, path):
 
 
 def main():
-    parser = harness.command_line(__doc__, limit=20)
+    parser = harness.command_line(__doc__, limit=15)
     parser.add_argument("--players", type=int, nargs="+", choices=(1, 2), default=(1, 2))
     parser.add_argument("--peers", nargs="+", default=[""], help="words of the peers' names")
     parser.add_argument("--all", action="store_true", help="show every peer's time")
