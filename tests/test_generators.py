@@ -75,6 +75,13 @@ def test_bad_requests_are_refused(family, states, players, message):
         family(states, players=players)
 
 
+@families
+def test_a_size_may_be_a_float_and_a_bad_seed_is_named(family):
+    assert same_numbers(family(1e2, rng=1), family(100, rng=1))
+    with pytest.raises(tb.ModelError, match="rng is -1"):
+        family(100, rng=-1)
+
+
 @pytest.mark.parametrize("among", [5, 9])
 def test_subsets_are_uniform(among):
     counts = Counter(map(tuple, subsets(np.random.default_rng(0), 72_000, 2, among).tolist()))

@@ -6,27 +6,20 @@ import numpy as np
 from numpy.typing import NDArray
 
 from tbsg_lp.arrays import Bools, Floats, Ints, offsets
+from tbsg_lp.core.arguments import whole
 from tbsg_lp.core.columns import check_size
 from tbsg_lp.core.game import Game
 from tbsg_lp.core.numbers import Number
 from tbsg_lp.errors import ModelError
 
-Seed = int | np.random.SeedSequence | np.random.Generator | None
 
-
-def check_counts(least: int = 1, **counts: int) -> None:
-    """Refuse an argument that is not a whole number of at least `least`."""
-    for name, count in counts.items():
-        if not isinstance(count, int | np.integer) or count < least:
-            raise ModelError(f"{name} is {count!r}; give a whole number of at least {least}")
-
-
-def check_request(states: int, transitions_each: int, players: int) -> None:
-    """Refuse a request before any memory is spent on it."""
-    check_counts(states=states)
-    check_size(states, int(states) * int(transitions_each))
+def checked_states(states: int, transitions_each: int, players: int) -> int:
+    """Return the number of states, or refuse the request before any memory is spent on it."""
+    states = whole(states, "states", 1)
+    check_size(states, states * transitions_each)
     if players not in (1, 2):
         raise ModelError(f"players is {players!r}; choose 2 for a game or 1 for an MDP")
+    return states
 
 
 def subsets(rng: np.random.Generator, rows: int, size: int, among: int) -> Ints:

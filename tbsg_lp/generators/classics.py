@@ -3,11 +3,11 @@
 from fractions import Fraction
 from typing import Any
 
+from tbsg_lp.core.arguments import whole
 from tbsg_lp.core.game import Game
 from tbsg_lp.core.numbers import Number, exact
 from tbsg_lp.core.objectives import Discounted
 from tbsg_lp.errors import ModelError
-from tbsg_lp.generators.assembly import check_counts
 
 
 def forest(states: int = 3, *, fire: Number = 0.1, discount: Number = 0.9) -> Game:
@@ -19,7 +19,7 @@ def forest(states: int = 3, *, fire: Number = 0.1, discount: Number = 0.9) -> Ga
     >>> forest().actions(0)
     ('wait', 'cut')
     """
-    check_counts(2, states=states)
+    states = whole(states, "states", 2)
     risk, oldest = exact(fire, "the probability of fire"), states - 1
     burns, grows = str(risk), str(1 - risk)
     rows: list[tuple[Any, ...]] = []

@@ -4,10 +4,10 @@ from collections.abc import Sequence
 from fractions import Fraction
 from typing import Any
 
+from tbsg_lp.core.arguments import whole
 from tbsg_lp.core.game import Game
 from tbsg_lp.core.objectives import Reachability
 from tbsg_lp.errors import ModelError
-from tbsg_lp.generators.assembly import check_counts
 from tbsg_lp.progress import ProgressOption
 from tbsg_lp.rules import from_rules
 
@@ -28,8 +28,7 @@ def pig(goal: int = 100, sides: int = 6, *, progress: ProgressOption = False) ->
     >>> game.initial, game.actions(("min", 0, 4, 6))
     (('max', 0, 0, 0), ('roll', 'hold'))
     """
-    check_counts(2, sides=sides)
-    return _jeopardy(goal, range(2, sides + 1), progress)
+    return _jeopardy(goal, range(2, whole(sides, "sides", 2) + 1), progress)
 
 
 def piglet(goal: int = 10, *, progress: ProgressOption = False) -> Game:
@@ -43,7 +42,7 @@ def piglet(goal: int = 10, *, progress: ProgressOption = False) -> Game:
 
 def _jeopardy(goal: int, gains: Sequence[int], progress: ProgressOption) -> Game:
     """Return the game of a fair die with one face for each gain, and one that loses the turn."""
-    check_counts(goal=goal)
+    goal = whole(goal, "goal", 1)
     if goal > _MAX_GOAL:
         raise ModelError(
             f"the goal is {goal}, which makes too many states; the most is {_MAX_GOAL}"

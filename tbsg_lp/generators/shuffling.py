@@ -7,8 +7,8 @@ import numpy as np
 
 from tbsg_lp.arrays import group_of, members
 from tbsg_lp.core.arena import exact_subset
+from tbsg_lp.core.arguments import Seed, generator
 from tbsg_lp.core.game import Game
-from tbsg_lp.generators.assembly import Seed
 
 
 def shuffled(game: Game, rng: Seed = None) -> Game:
@@ -19,7 +19,7 @@ def shuffled(game: Game, rng: Seed = None) -> Game:
     (2, 4, 3, 0, 1)
     """
     arena = game.arena
-    order = np.random.default_rng(rng).permutation(len(arena.states))
+    order = generator(rng).permutation(len(arena.states))
     actions, state_ptr = members(arena.state_ptr, order)
     transitions, indptr = members(arena.indptr, actions)
     successors = np.argsort(order).astype(np.int32)[arena.indices[transitions]]

@@ -5,16 +5,10 @@ import math
 import numpy as np
 
 from tbsg_lp.arrays import Bools, Ints
+from tbsg_lp.core.arguments import Seed, generator, whole
 from tbsg_lp.core.game import Game
 from tbsg_lp.core.numbers import Number
-from tbsg_lp.generators.assembly import (
-    Seed,
-    assemble,
-    check_counts,
-    check_request,
-    rescaled,
-    shares,
-)
+from tbsg_lp.generators.assembly import assemble, checked_states, rescaled, shares
 
 
 def grid(states: int, *, players: int = 2, discount: Number = 0.999, rng: Seed = None) -> Game:
@@ -25,8 +19,8 @@ def grid(states: int, *, players: int = 2, discount: Number = 0.999, rng: Seed =
     >>> len(grid(100, rng=0).states)
     100
     """
-    check_request(states, 16, players)
-    random, side = np.random.default_rng(rng), round(math.sqrt(states))
+    states = checked_states(states, 16, players)
+    random, side = generator(rng), round(math.sqrt(states))
     cells = side * side
     neighbours = _steps(side, [(-1, 0), (0, -1), (0, 1), (1, 0)])
     after = np.broadcast_to(neighbours[:, None], (cells, 4, 4))
@@ -44,8 +38,8 @@ def queue(states: int, *, players: int = 2, discount: Number = 0.9999, rng: Seed
     >>> len(queue(100, rng=0).states)
     100
     """
-    check_request(states, 15, players)
-    random, places = np.random.default_rng(rng), max(states // 2, 1)
+    states = checked_states(states, 15, players)
+    random, places = generator(rng), max(states // 2, 1)
     jobs, is_max = _turns(places)
     effort = np.linspace(0, 1, 5)
     pushed, steady = 0.3 * (1 + effort), np.full(5, 0.35)
@@ -68,8 +62,8 @@ def tandem_queue(
     >>> len(tandem_queue(200, rng=0).states)
     200
     """
-    check_request(states, 16, players)
-    random, side = np.random.default_rng(rng), max(round(math.sqrt(states / 2)), 1)
+    states = checked_states(states, 16, players)
+    random, side = generator(rng), max(round(math.sqrt(states / 2)), 1)
     cell, is_max = _turns(side * side)
     # The events: an arrival, a job passed on, a job finished, nothing.
     moved = _steps(side, [(1, 0), (-1, 1), (0, -1), (0, 0)])[cell]
@@ -92,8 +86,8 @@ def inventory(states: int, *, players: int = 2, discount: Number = 0.995, rng: S
     >>> len(inventory(100, rng=0).actions(0))
     10
     """
-    check_request(states, 78, players)
-    random, levels = np.random.default_rng(rng), max(states // 2, 1)
+    states = checked_states(states, 78, players)
+    random, levels = generator(rng), max(states // 2, 1)
     stock, batch = np.arange(levels)[:, None, None], max(levels // 100, 2)
     units = np.arange(12)
     delivered = (batch * np.arange(10)[:, None] * np.minimum(units, 2)) // 2
@@ -123,9 +117,9 @@ def layered(
     >>> len(layered(1000, plies=10, rng=0).states)
     1000
     """
-    check_request(states, 18, players)
-    check_counts(plies=plies)
-    random, plies = np.random.default_rng(rng), min(plies, states)
+    states = checked_states(states, 18, players)
+    plies = whole(plies, "plies", 1)
+    random, plies = generator(rng), min(plies, states)
     width = states // plies
     states = plies * width
     state_at = np.append(0, 1 + random.permutation(states - 1)).astype(np.int32)

@@ -3,18 +3,11 @@
 import numpy as np
 
 from tbsg_lp.arrays import Bools
+from tbsg_lp.core.arguments import Seed, generator, whole
 from tbsg_lp.core.game import Game
 from tbsg_lp.core.numbers import Number
 from tbsg_lp.errors import ModelError
-from tbsg_lp.generators.assembly import (
-    Seed,
-    assemble,
-    check_counts,
-    check_request,
-    rescaled,
-    shares,
-    subsets,
-)
+from tbsg_lp.generators.assembly import assemble, checked_states, rescaled, shares, subsets
 
 _MOST_DIGITS = 9
 
@@ -37,21 +30,17 @@ def garnet(
     >>> garnet(100, actions=4, successors=3, digits=2, rng=0).transitions.nnz
     1200
     """
-    check_counts(states=states, actions=actions, successors=successors)
-    successors = min(successors, states)
-    check_request(states, actions * successors, players)
-    random, rows = np.random.default_rng(rng), states * actions
+    actions = whole(actions, "actions", 1)
+    successors = min(whole(successors, "successors", 1), whole(states, "states", 1))
+    states = checked_states(states, actions * successors, players)
+    random, rows = generator(rng), states * actions
     reward = random.random(rows)
     if digits is None:
         probabilities = shares(random, (rows, successors))
     else:
-        check_counts(digits=digits)
-        if digits > _MOST_DIGITS or 10**digits < successors:
-            raise ModelError(
-                f"digits is {digits}; give at most {_MOST_DIGITS}, "
-                f"and enough for {successors} positive probabilities to add up to 1"
-            )
-        unit = 10**digits
+        unit = 10 ** whole(digits, "digits", 1, _MOST_DIGITS)
+        if unit < successors:
+            raise ModelError(f"digits is {digits}, too few for {successors} positive probabilities")
         cuts = subsets(random, rows, successors - 1, unit - 1) + 1
         probabilities = np.diff(cuts, prepend=0, append=unit) / unit
         reward = np.rint(reward * unit) / unit
@@ -69,9 +58,9 @@ def dense(
     >>> dense(20, rng=0).transitions.nnz
     4000
     """
-    check_counts(states=states, actions=actions)
-    check_request(states, actions * states, players)
-    random, shape = np.random.default_rng(rng), (states * actions, states)
+    states, actions = whole(states, "states", 1), whole(actions, "actions", 1)
+    checked_states(states, actions * states, players)
+    random, shape = generator(rng), (states * actions, states)
     weights = random.random(shape)
     weights **= 4
     weights += 1e-6
@@ -107,11 +96,11 @@ def clusters(
     >>> len(clusters(1000, groups=10, rng=0).states)
     1000
     """
-    check_request(states, 36, players)
-    check_counts(groups=groups)
+    states = checked_states(states, 36, players)
+    groups = whole(groups, "groups", 1)
     if not 0 <= leak <= 1:
         raise ModelError(f"leak is {leak!r}; give a probability")
-    random, groups = np.random.default_rng(rng), min(groups, states)
+    random, groups = generator(rng), min(groups, states)
     edges = np.arange(groups + 1) * states // groups
     group = np.repeat(np.arange(groups), np.diff(edges))[:, None, None]
     after = random.integers(edges[group], edges[group + 1], (states, 6, 6), np.int32)
@@ -132,9 +121,9 @@ def hubs(
     >>> len(hubs(1000, centres=10, rng=0).actions(0))
     100
     """
-    check_request(states, 20, players)
-    check_counts(centres=centres)
-    random, centres = np.random.default_rng(rng), min(centres, states)
+    states = checked_states(states, 20, players)
+    centres = whole(centres, "centres", 1)
+    random, centres = generator(rng), min(centres, states)
     actions = np.where(np.arange(states) < centres, states // centres, 4)
     state = np.repeat(np.arange(states), actions)
     shape, spokes = (len(state), 4), int(actions[:centres].sum())
@@ -154,10 +143,10 @@ def uneven(states: int, *, players: int = 2, discount: Number = 0.99, rng: Seed 
     >>> int(np.diff(uneven(1000, rng=0).state_ptr).max())
     1000
     """
-    check_request(states, 4, players)
-    random = np.random.default_rng(rng)
+    states = checked_states(states, 4, players)
+    random = generator(rng)
     actions = states // np.arange(1, states + 1)
-    check_request(states, 4 * int(actions.sum()) // states + 1, players)
+    checked_states(states, 4 * int(actions.sum()) // states + 1, players)
     actions, shape = random.permutation(actions), (int(actions.sum()), min(4, states))
     after, probabilities = subsets(random, *shape, states), shares(random, shape)
     reward, is_max = random.random(shape[0]), _owners(random, states)
@@ -173,8 +162,8 @@ def tied(states: int, *, players: int = 2, discount: Number = 0.99, rng: Seed = 
     >>> len(tied(1000, rng=0).actions(0))
     6
     """
-    check_request(states, 24, players)
-    random, kinds = np.random.default_rng(rng), min(50, -(-states // 4))
+    states = checked_states(states, 24, players)
+    random, kinds = generator(rng), min(50, -(-states // 4))
     kind = np.arange(states) % kinds
     twice = np.ix_(kind, np.arange(6) % 3)
     next_kind = random.integers(kinds, size=(kinds, 3, 4))[twice]

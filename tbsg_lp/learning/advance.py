@@ -11,12 +11,13 @@ from typing import Any, Literal, NamedTuple
 import numpy as np
 
 from tbsg_lp.arrays import Floats
+from tbsg_lp.core.arguments import whole
 from tbsg_lp.core.game import Game
 from tbsg_lp.core.numbers import Number
 from tbsg_lp.core.objectives import Discounted
 from tbsg_lp.core.text import listing
 from tbsg_lp.errors import ModelError
-from tbsg_lp.learning.arguments import horizon, positive, risk, whole
+from tbsg_lp.learning.arguments import horizon, positive, risk
 from tbsg_lp.learning.outline import Outline
 from tbsg_lp.learning.simulator import Simulator
 

@@ -3,11 +3,10 @@
 import numpy as np
 
 from tbsg_lp.analysis.inputs import require_discount
+from tbsg_lp.core.arguments import Seed, generator
 from tbsg_lp.core.game import Game
 from tbsg_lp.core.numbers import Number, exact
 from tbsg_lp.errors import ModelError
-
-Seed = int | np.random.SeedSequence | np.random.Generator | None
 
 
 def positive(value: Number, name: str, *, or_zero: bool = False) -> float:
@@ -25,25 +24,6 @@ def risk(delta: Number) -> float:
             f"delta is {delta}, but must lie between 0 and 1; 0.05 gives 95% confidence"
         )
     return number
-
-
-def whole(value: Number, name: str, least: int = 0, most: int | None = None) -> int:
-    """Return a count, which may be written as a float such as 1e6."""
-    number = exact(value, name)
-    if number.denominator != 1 or number < least or (most is not None and number > most):
-        upto = "" if most is None else f" to {most:,}"
-        raise ModelError(f"{name} is {value}; give a whole number from {least}{upto}")
-    return int(number)
-
-
-def generator(rng: Seed) -> np.random.Generator:
-    """Return the generator that an `rng=` argument means."""
-    try:
-        return np.random.default_rng(rng)
-    except (TypeError, ValueError):
-        raise ModelError(
-            f"rng is {rng!r}; give a whole number from 0, or a numpy Generator"
-        ) from None
 
 
 def entropy(rng: Seed) -> int:

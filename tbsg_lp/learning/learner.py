@@ -9,13 +9,14 @@ import numpy as np
 
 from tbsg_lp.analysis.responses import exploitability
 from tbsg_lp.arrays import Floats, Ints
+from tbsg_lp.core.arguments import Seed, whole
 from tbsg_lp.core.numbers import Number
 from tbsg_lp.core.text import listing
 from tbsg_lp.core.views import Strategy
 from tbsg_lp.errors import ModelError
 from tbsg_lp.learning import allocation
 from tbsg_lp.learning.advance import sample_size
-from tbsg_lp.learning.arguments import Seed, entropy, horizon, positive, risk, stream, whole
+from tbsg_lp.learning.arguments import entropy, horizon, positive, risk, stream
 from tbsg_lp.learning.assessment import Assessment, Planner
 from tbsg_lp.learning.confidence import Confidence, Plausible, checked_confidence, count_shares
 from tbsg_lp.learning.empirical import MAX_SAMPLES, EmpiricalModel

@@ -15,8 +15,8 @@ import numpy as np
 
 from tbsg_lp.arrays import Floats, Ints, members
 from tbsg_lp.core.arena import Arena, describe
+from tbsg_lp.core.arguments import whole
 from tbsg_lp.errors import ModelError
-from tbsg_lp.learning.arguments import whole
 from tbsg_lp.learning.empirical import Tally, forbidden_key, pooled, undeclared_successor
 from tbsg_lp.learning.outline import Outline, outside_range
 

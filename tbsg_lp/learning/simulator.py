@@ -10,10 +10,11 @@ import numpy as np
 
 from tbsg_lp.analysis.inputs import pair_position
 from tbsg_lp.arrays import Ints
+from tbsg_lp.core.arguments import Seed, whole
 from tbsg_lp.core.game import Game
 from tbsg_lp.core.numbers import Number
 from tbsg_lp.errors import ModelError
-from tbsg_lp.learning.arguments import Seed, entropy, stream, whole
+from tbsg_lp.learning.arguments import entropy, stream
 from tbsg_lp.learning.empirical import MAX_SAMPLES, EmpiricalModel, Tally
 from tbsg_lp.learning.outline import Actions, Outline, PerPair, Range
 from tbsg_lp.learning.samplers import FunctionSampler, GameSampler, Job, Sampler

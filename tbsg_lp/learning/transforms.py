@@ -8,10 +8,11 @@ from functools import partial
 import numpy as np
 
 from tbsg_lp.core.arena import Arena, ExactNumbers
+from tbsg_lp.core.arguments import Seed, generator
 from tbsg_lp.core.game import Game
 from tbsg_lp.core.numbers import Number, Numbers, exact
 from tbsg_lp.errors import ModelError
-from tbsg_lp.learning.arguments import Seed, generator, horizon, positive
+from tbsg_lp.learning.arguments import horizon, positive
 
 _FINEST_NOISE = 1e-12  # Relative to a reward; below it, doubles leave too few distinct outcomes.
 

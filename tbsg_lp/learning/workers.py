@@ -8,8 +8,9 @@ from typing import TypeVar
 
 import numpy as np
 
+from tbsg_lp.core.arguments import Seed, whole
 from tbsg_lp.errors import ModelError
-from tbsg_lp.learning.arguments import Seed, entropy, stream, whole
+from tbsg_lp.learning.arguments import entropy, stream
 from tbsg_lp.progress import ProgressOption, Reporter
 
 Result = TypeVar("Result")
