@@ -11,7 +11,7 @@ from typing import Self
 
 import numpy as np
 
-from tbsg_lp.arrays import EPSILON, Bools, Floats, Ints, group_of, members, offsets
+from tbsg_lp.arrays import EPSILON, Bools, Floats, Ints, members, offsets
 from tbsg_lp.core.arena import Arena, ExactNumbers, describe, normalised, whole_weights
 from tbsg_lp.core.numbers import Numbers, Ratio
 from tbsg_lp.errors import ModelError
@@ -58,32 +58,42 @@ def arena_from_columns(table: Columns) -> Arena:
     """Validate the table, add up repeated successors, and average each action's rewards."""
     check_size(len(table.states), len(table.source))
     check_signs(table.probability.floats, table.describe)
-    action, first_row = _number_actions(table)
+    table, row_ptr = _by_action(table)
+    first_row = row_ptr[:-1]
     counts = np.bincount(table.source[first_row], minlength=len(table.states))
     check_dead_ends(table.states, counts, table.is_terminal)
-    sums = np.bincount(action, table.probability.floats, len(first_row)).astype(np.float64)
+    action = np.repeat(np.arange(len(first_row)), np.diff(row_ptr))
+    sums = np.bincount(action, table.probability.floats).astype(np.float64, copy=False)
     check_sums(sums, lambda a: table.describe(first_row[a]))
-    names = tuple(map(table.action_names.__getitem__, table.action[first_row].tolist()))
+    names = np.fromiter(table.action_names, object, len(table.action_names))
+    names = names[table.action[first_row]]
 
-    key = action * len(table.states) + table.target
+    if not (possible := table.probability.floats > 0).all():
+        table, action = table.take(np.flatnonzero(possible)), action[possible]
+        row_ptr = offsets(possible)[row_ptr]
+    key = action * len(table.states)
+    key += table.target
     rows = np.argsort(key, kind="stable")
-    rows = rows[table.probability.floats[rows] > 0]
-    table, action = table.take(rows), action[rows]
-    row_ptr = offsets(np.bincount(action, minlength=len(names)))
-    starts = _run_starts(key[rows])
-    indptr = offsets(np.bincount(action[starts], minlength=len(names)))
-    shares = table.probability.floats / sums[action]
+    probability, reward = table.probability.take(rows), table.reward.take(rows)
+    shares, indices = probability.floats / sums[action], table.target.astype(np.int32)[rows]
+    rewards = _expected_rewards(probability, reward, shares, row_ptr)
+    is_new = _changes(indices)
+    is_new[row_ptr[:-1]] = True
+    indptr = row_ptr
+    if not is_new.all():
+        indptr, indices = offsets(is_new)[row_ptr], indices[is_new]
+        shares = np.add.reduceat(shares, np.flatnonzero(is_new))
     return Arena(
         state_ptr=offsets(counts),
         indptr=indptr,
-        indices=table.target[starts].astype(np.int32),
-        probability=np.add.reduceat(shares, starts),
-        reward=_expected_rewards(table, shares, row_ptr),
+        indices=indices,
+        probability=shares,
+        reward=rewards,
         is_max=table.is_max & ~table.is_terminal,
         states=table.states,
-        action_names=names,
+        action_names=tuple(names.tolist()),
         rounding=_CANCELLATION * rounding_bound(row_ptr),
-        make_exact=partial(_exact_numbers, table, row_ptr, starts, indptr),
+        make_exact=partial(_exact_numbers, probability, reward, row_ptr, is_new, indptr),
     )
 
 
@@ -140,35 +150,43 @@ def check_dead_ends(states: Sequence[Hashable], action_counts: Ints, is_terminal
         )
 
 
-def _run_starts(keys: Ints) -> Ints:
-    return np.flatnonzero(np.diff(keys, prepend=-1))
+def _changes(values: Ints | Floats) -> Bools:
+    """Flag the first value, and each that differs from the one before."""
+    flags = np.ones(len(values), bool)
+    np.not_equal(values[1:], values[:-1], out=flags[1:])
+    return flags
 
 
-def _number_actions(table: Columns) -> tuple[Ints, Ints]:
-    """Return each row's action, numbered state by state, and each action's first row."""
-    key = table.source.astype(np.int64) * len(table.action_names) + table.action
-    starts = _run_starts(key)  # An action's rows usually stand together, so sort only the runs.
-    _, first_run, run_action = np.unique(key[starts], return_index=True, return_inverse=True)
-    first_row = starts[first_run]
-    order = np.argsort(table.source[first_row].astype(np.int64) * len(key) + first_row, stable=True)
-    rank = np.empty_like(order)
-    rank[order] = np.arange(len(order))
-    return np.repeat(rank[run_action], np.diff(starts, append=len(key))), first_row[order]
+def _by_action(table: Columns) -> tuple[Columns, Ints]:
+    """Return the table with each action's rows together, state by state, and their offsets."""
+    # An action's rows usually stand together, so only the runs are sorted, and often not even they.
+    starts = np.flatnonzero(_changes(table.source) | _changes(table.action))
+    run_ptr = np.append(starts, len(table.source)).astype(np.int32)
+    source = table.source[starts].astype(np.int64, copy=False)
+    key = source * len(table.action_names) + table.action[starts]
+    if (source[1:] >= source[:-1]).all() and _changes(np.sort(key, kind="stable")).all():
+        return table, run_ptr
+    _, first_run, run_action = np.unique(key, return_index=True, return_inverse=True)
+    runs = np.argsort(source * len(key) + first_run[run_action], kind="stable")
+    rows, run_ptr = members(run_ptr, runs)
+    return table.take(rows), run_ptr[np.append(_changes(key[runs]), True)]
 
 
-def _expected_rewards(table: Columns, shares: Floats, row_ptr: Ints) -> Floats:
+def _expected_rewards(
+    probability: Numbers, reward: Numbers, shares: Floats, row_ptr: Ints
+) -> Floats:
     """Return each action's mean reward, with a small relative error and the right sign."""
-    rewards, first = table.reward.floats, row_ptr[:-1]
-    uneven = np.logical_or.reduceat(rewards != rewards[first][group_of(row_ptr)], first)
-    if not uneven.any():
+    rewards, first = reward.floats, row_ptr[:-1]
+    differs = _changes(rewards)
+    differs[first] = False
+    if not differs.any():
         return rewards[first]
+    uneven = np.logical_or.reduceat(differs, first)
     means: Floats = np.where(uneven, np.add.reduceat(shares * rewards, first), rewards[first])
     terms = np.add.reduceat(shares * np.abs(rewards), first)
     cancelled = np.flatnonzero(uneven & (_CANCELLATION * np.abs(means) <= terms))
     rows, pointers = members(row_ptr, cancelled)
-    ratios = _mean_ratios(
-        table.probability.take(rows).ratios(), table.reward.take(rows).ratios(), pointers
-    )
+    ratios = _mean_ratios(probability.take(rows).ratios(), reward.take(rows).ratios(), pointers)
     # What underflows keeps its sign, which decides whether a total reward is infinite.
     means[cancelled] = [
         top / bottom or math.ulp(0) * ((top > 0) - (top < 0)) for top, bottom in ratios
@@ -189,14 +207,16 @@ def _mean_ratios(probabilities: list[Ratio], rewards: list[Ratio], row_ptr: Ints
     return means
 
 
-def _exact_numbers(table: Columns, row_ptr: Ints, starts: Ints, indptr: Ints) -> ExactNumbers:
-    ratios = table.probability.ratios()
-    rewards = _mean_ratios(ratios, table.reward.ratios(), row_ptr)
-    if len(starts) < len(ratios):
+def _exact_numbers(
+    probability: Numbers, reward: Numbers, row_ptr: Ints, is_new: Bools, indptr: Ints
+) -> ExactNumbers:
+    ratios = probability.ratios()
+    rewards = _mean_ratios(ratios, reward.ratios(), row_ptr)
+    if not is_new.all():
         ratios = [
             ratios[first]
             if end - first == 1
             else sum(Fraction(*ratio) for ratio in ratios[first:end]).as_integer_ratio()
-            for first, end in pairwise([*starts.tolist(), len(ratios)])
+            for first, end in pairwise([*np.flatnonzero(is_new).tolist(), len(ratios)])
         ]
     return normalised(ratios, indptr, rewards)
