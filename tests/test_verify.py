@@ -219,6 +219,17 @@ def test_the_dual_solution_is_checked():
         assert not accepts(game, replace(honest, **change))
 
 
+@pytest.mark.parametrize("objective", [tb.Reachability(["won"]), tb.Safety([]), tb.TotalReward()])
+def test_the_dual_solution_leaves_out_no_state_of_the_lp(objective):
+    game = one_player([("first", "go", "s", 1, 0), *RETRY], objective)
+    honest = tb.certify(game)
+    assert honest.occupancy == {"first": 1, "s": 4}
+    for part in ({}, {"first": 1}, {"s": 2}):  # Each is right for an LP of its own states.
+        claim = replace(honest, occupancy=part, lp_objective=sum(honest.value[s] for s in part))
+        with pytest.raises(tb.CertificateError, match=r"missing from \.occupancy"):
+            tb.verify(game, claim)
+
+
 def test_an_enclosure_cannot_claim_more_than_it_proves():
     game = case_game(next(case for case in HARD_CASES if case["name"] == "near_tie_1e-20"))
     honest = tb.certify(game, kind="enclosure")

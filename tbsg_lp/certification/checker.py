@@ -158,12 +158,15 @@ def _check_duality(
 ) -> None:
     """Check that the occupancy is feasible for the dual LPs, with the values' objective."""
     visits = read.some("occupancy", certificate.occupancy, read.finite)
-    for state, payoff in enumerate(bellman.payoff):
-        if state not in visits:
-            if payoff is None and bellman.discount != ONE:
-                bellman.fail(state, "it is missing from .occupancy")
-        elif payoff is not None or not values[state][1] or visits[state][0] < 0:
+    playing = {s for s, payoff in enumerate(bellman.payoff) if payoff is None and values[s][1]}
+    for state, (top, _) in visits.items():
+        if state not in playing or top < 0:
             bellman.fail(state, "it cannot have this occupancy")
+    idle = playing - visits.keys()
+    for state in sorted(idle):
+        stays = idle.issuperset(bellman.successors(play[state]))
+        if bellman.discount != ONE or bellman.rewards[play[state]][0] or not stays:
+            bellman.fail(state, "it is missing from .occupancy")
 
     inflow = {state: [(1, ONE)] for state in visits}
     for state, (top, bottom) in visits.items():
