@@ -84,13 +84,6 @@ def paying(game: Game, reward: Floats) -> Game:
     return game.with_arena(game.arena.with_rewards(Numbers(reward)))
 
 
-def whole_number(number: object, what: str, least: int) -> int:
-    """Return a count, or refuse it."""
-    if not isinstance(number, int | np.integer) or number < least:
-        raise ModelError(f"{what} is {number!r}; give a whole number from {least}")
-    return int(number)
-
-
 def require_discount(game: Game, feature: str) -> Discounted:
     """Return the game's objective, or refuse it for a feature that needs a discount."""
     if not isinstance(game, Game):

@@ -11,8 +11,9 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from tbsg_lp.analysis.choices import Choices, StrategyLike, has_choice, read_choices
-from tbsg_lp.analysis.inputs import Start, start_weights, whole_number
+from tbsg_lp.analysis.inputs import Start, start_weights
 from tbsg_lp.arrays import Bools, Floats, Ints, group_of, offsets
+from tbsg_lp.core.arguments import Seed, generator, whole
 from tbsg_lp.core.game import Game
 from tbsg_lp.core.objectives import Discounted, FiniteHorizon, Reachability, Safety
 from tbsg_lp.core.text import Tabular, cell
@@ -100,7 +101,7 @@ def simulate(
     start: Start = None,
     steps: int | None = None,
     episodes: int = 1,
-    rng: int | np.random.Generator | None = None,
+    rng: Seed = None,
 ) -> Simulation:
     """Play a strategy pair, given as for `evaluate`, from a state or {state: probability}.
 
@@ -116,20 +117,17 @@ def simulate(
     """
     choices = read_choices(game, strategy, against)
     choices.require(has_choice(game), "add them, such as from best_response")
-    whole_number(episodes, "episodes", least=1)
+    episodes = whole(episodes, "episodes", least=1)
     enough = _steps_at_stake(game)
     if steps is None:
         limit = enough if isinstance(game.objective, FiniteHorizon) else min(enough, DEFAULT_STEPS)
     else:
-        limit = whole_number(steps, "steps", least=0)
+        limit = whole(steps, "steps")
         limit = min(limit, enough) if isinstance(game.objective, FiniteHorizon) else limit
-    try:
-        generator = np.random.default_rng(rng)
-    except (TypeError, ValueError):
-        raise ModelError(f"rng is {rng!r}; give a seed from 0, or a numpy Generator") from None
-    starts = generator.choice(len(game.states), episodes, p=start_weights(game, start))
+    chance = generator(rng)
+    starts = chance.choice(len(game.states), episodes, p=start_weights(game, start))
     over = game.is_target | game.arena.is_terminal
-    lengths, actions, successors = _play(choices, over, starts, int(limit), generator)
+    lengths, actions, successors = _play(choices, over, starts, int(limit), chance)
 
     pointers, last = offsets(lengths), starts.copy()
     last[lengths > 0] = successors[pointers[1:][lengths > 0] - 1]
@@ -158,14 +156,14 @@ def _steps_at_stake(game: Game) -> float:
 
 
 def _play(
-    choices: Choices, over: Bools, starts: Ints, limit: int, generator: np.random.Generator
+    choices: Choices, over: Bools, starts: Ints, limit: int, chance: np.random.Generator
 ) -> tuple[Ints, Ints, Ints]:
     """Return each episode's length, and each move's action and successor."""
     arena, count = choices.game.arena, len(choices.game.reward)
     table = np.where(choices.table < 0, arena.state_ptr[:-1], choices.table)
     table[:, over] = -1
     draws: Iterator[float] = chain.from_iterable(
-        generator.random(size).tolist() for size in repeat(_DRAWS)
+        chance.random(size).tolist() for size in repeat(_DRAWS)
     )
 
     @cache

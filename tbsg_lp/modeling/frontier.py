@@ -12,9 +12,10 @@ import numpy as np
 
 from tbsg_lp.analysis.choices import StrategyLike
 from tbsg_lp.analysis.counterplay import Counterplay
-from tbsg_lp.analysis.inputs import PerAction, Start, per_action, require_discount, whole_number
+from tbsg_lp.analysis.inputs import PerAction, Start, per_action, require_discount
 from tbsg_lp.analysis.regrets import FINE, near_ties
 from tbsg_lp.arrays import Floats, Ints
+from tbsg_lp.core.arguments import whole
 from tbsg_lp.core.game import Game
 from tbsg_lp.core.numbers import Number, exact
 from tbsg_lp.core.text import Tabular
@@ -112,11 +113,11 @@ def tradeoff(
     (7.0, 0.5, {0: {1: 0.5, 2: 0.5}})
     """
     require_discount(game, "a trade-off curve")
-    most = np.inf if points is None else whole_number(points, "points", least=2)
+    most = None if points is None else whole(points, "points", least=2)
     counterplay = Counterplay.of(game, against, start, player)
     search = _Search(counterplay, per_action(game, cost, "the cost"))
-    with Reporter(progress, "tracing the trade-off", "corners", points) as reporter:
-        while search.open and len(search.points) < most:
+    with Reporter(progress, "tracing the trade-off", "corners", most) as reporter:
+        while search.open and len(search.points) != most:
             search.refine()
             reporter.update(len(search.points))
     hull, sign = _corners(search.points), counterplay.sign
