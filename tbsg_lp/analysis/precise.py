@@ -6,18 +6,20 @@ from contextlib import suppress
 from fractions import Fraction
 from typing import NamedTuple
 
+import numpy as np
+
 from tbsg_lp.analysis.holding import Holding
-from tbsg_lp.analysis.induction import induct
 from tbsg_lp.arrays import Ints
 from tbsg_lp.core.game import Game
 from tbsg_lp.core.objectives import Discounted, FiniteHorizon, Reachability, Safety
 from tbsg_lp.errors import SolverError
-from tbsg_lp.solving.exact import exact_solution, exact_sum
+from tbsg_lp.solving.exact import exact_horizon, exact_solution, exact_sum
 from tbsg_lp.solving.lowering import lower
 from tbsg_lp.solving.precision import enclose, solve_problem
 
 _SMALL = 40  # Up to this many states, exact values cost no more than close ones.
 _TOLERANCES = (1e-26, 1e-20)  # Slow play leaves two doubles fewer digits.
+_BITS = 160  # Below a finite horizon's smallest reward.
 
 
 class Precise(NamedTuple):
@@ -32,7 +34,7 @@ class Precise(NamedTuple):
 def close_values(holding: Holding, step: int = 0) -> Precise:
     """Return the values from `step` on: exact in a small game, else to 20 digits or more."""
     if isinstance(holding.game.objective, FiniteHorizon):
-        return Precise(*induct(holding.game, holding.schedule, step, exact=False)[:2])
+        return _close_horizon(*_rest(holding, step))
     lowered = lower(holding.game)
     for tol in _TOLERANCES if lowered.problem.size > _SMALL else ():
         with suppress(SolverError):
@@ -47,10 +49,47 @@ def close_values(holding: Holding, step: int = 0) -> Precise:
 def exact_values(holding: Holding, step: int = 0) -> Precise:
     """Return the exact values from `step` on, or raise a SolverError if that would take long."""
     if isinstance(holding.game.objective, FiniteHorizon):
-        return Precise(*induct(holding.game, holding.schedule, step, exact=True)[:2])
+        game, held = _rest(holding, step)
+        return Precise(exact_horizon(game, held=held)[0], Fraction())
     lowered = lower(holding.game)
     values, choice = exact_solution(lowered.problem, solve_problem(lowered.problem, 1e-9).choice)
     return Precise(values, Fraction(), lowered.game_choice(choice))
+
+
+def after(game: Game, step: int) -> Game:
+    """Return what is left of a finite horizon at this step."""
+    horizon = game.objective
+    assert isinstance(horizon, FiniteHorizon)
+    return game.with_objective(FiniteHorizon(horizon.steps - step, horizon.discount, horizon.final))
+
+
+def _rest(holding: Holding, step: int) -> tuple[Game, Ints | None]:
+    return after(holding.game, step), None if holding.schedule is None else holding.schedule[step:]
+
+
+def _close_horizon(game: Game, held: Ints | None) -> Precise:
+    """Work backwards in whole multiples of a tiny unit. Exact values would grow with each step."""
+    arena, horizon = game.arena, game.objective
+    assert isinstance(horizon, FiniteHorizon)
+    weights, totals, rewards = arena.exact
+    final = [horizon.final.get(state, Fraction()) for state in arena.states]
+    least = min(filter(None, map(abs, {*rewards, *final})), default=Fraction(1))
+    units, (top, bottom) = math.ceil(1 / least) << _BITS, horizon.discount.as_integer_ratio()
+    values, reward = (
+        np.array([n.numerator * units // n.denominator for n in numbers], object)
+        for numbers in (final, rewards)
+    )
+    weight, total = top * np.array(weights, object), bottom * np.array(totals, object)
+    moving, sign = ~arena.is_terminal, np.where(arena.is_max, 1, -1)
+    signs, first = sign[arena.state_of], arena.state_ptr[:-1][moving]
+    for step in reversed(range(horizon.steps)):
+        q = reward + np.add.reduceat(weight * values[arena.indices], arena.indptr[:-1]) // total
+        values[~moving] = values[~moving] * top // bottom
+        values[moving] = sign[moving] * np.maximum.reduceat(signs * q, first)
+        if held is not None:
+            values[held[step] >= 0] = q[held[step][held[step] >= 0]]
+    error = Fraction(2 * horizon.steps + 1, units)
+    return Precise([Fraction(value, units) for value in values.tolist()], error)
 
 
 def exact_q(game: Game, values: Sequence[Fraction], actions: Ints) -> list[Fraction]:

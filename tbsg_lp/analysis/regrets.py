@@ -11,7 +11,7 @@ import numpy as np
 
 from tbsg_lp.analysis.choices import StrategyLike, has_choice, read_choices
 from tbsg_lp.analysis.holding import Holding, hold
-from tbsg_lp.analysis.precise import Precise, close_values, exact_q, exact_values
+from tbsg_lp.analysis.precise import Precise, after, close_values, exact_q, exact_values
 from tbsg_lp.arrays import EPSILON, Bools, Floats, Ints
 from tbsg_lp.core.arena import Arena
 from tbsg_lp.core.game import Game
@@ -150,9 +150,8 @@ def _from_step(game: Game, against: StrategyLike | None, step: int) -> Holding:
         return hold(choices)
     if not isinstance(step, int | np.integer) or not 0 <= step < horizon.steps:
         raise ModelError(f"there is no step {step!r} in a horizon of {horizon.steps} steps")
-    rest = game.with_objective(FiniteHorizon(horizon.steps - step, horizon.discount, horizon.final))
     table = choices.table[step:] if len(choices.table) > 1 else choices.table
-    return hold(replace(choices, game=rest, table=table))
+    return hold(replace(choices, game=after(game, step), table=table))
 
 
 def _best(arena: Arena, numbers: Floats) -> Floats:

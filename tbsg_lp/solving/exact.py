@@ -168,11 +168,12 @@ def _improve(equations: Equations, states: list[int], chosen: list[int], x: list
 
 
 def exact_horizon(
-    game: Game, check: Check = lambda: None, work: float = MAX_WORK
+    game: Game, check: Check = lambda: None, work: float = MAX_WORK, held: Ints | None = None
 ) -> tuple[list[Fraction], Ints, list[Fraction] | None]:
     """Return a finite horizon's values, each step's actions, and the values after the first step.
 
     The last is None if there are no steps. `check` and `work` are as in `exact_solution`.
+    Step t keeps the actions `held[t]` that are not -1.
     """
     horizon, arena = game.objective, game.arena
     assert isinstance(horizon, FiniteHorizon)
@@ -182,14 +183,14 @@ def exact_horizon(
     discount = rationals.rational(horizon.discount)
     x = [rationals.rational(horizon.final.get(state, 0)) for state in arena.states]
     later = None
-    schedule = np.empty((horizon.steps, len(x)), np.int32)
+    schedule = np.full((horizon.steps, len(x)), -1, np.int32) if held is None else held.copy()
     for step in reversed(range(horizon.steps)):
         later, before = x, budget.left
         backups = [
-            equations.best(state, actions, later)
+            equations.best(state, actions if kept < 0 else [kept], later)
             if (actions := equations.actions(state))
             else (discount * later[state], -1)
-            for state in range(len(later))
+            for state, kept in enumerate(schedule[step].tolist())
         ]
         x, schedule[step] = [q for q, _ in backups], [action for _, action in backups]
         budget.spend(cost(max(map(length, x))), step * (before - budget.left))
