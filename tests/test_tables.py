@@ -14,7 +14,7 @@ from hypothesis import strategies as st
 from support import HARD_CASES, case_game, small_game
 
 import tbsg_lp as tb
-from tbsg_lp.formats import LossWarning
+from tbsg_lp.formats import LossWarning, numerals
 from tbsg_lp.formats.spreadsheet import read_sheet
 
 HEADER = "state,player,action,next_state,probability,reward\n"
@@ -131,18 +131,54 @@ def test_one_odd_cell_among_many_means_what_it_does_among_few(path, odd):
     assert first(2000) == first(2)
 
 
-@pytest.mark.parametrize("odd", ["a,0.5", "a,", "a,25%", "a,inf", "a,NA", ",", ",1", "n,reward"])
-def test_reading_only_doubles_changes_nothing_else(path, odd):
-    path.write_text(f"n,reward\nNA,0.12345678901234566\n{odd}\nb,1e-7\n")
+ODD_NUMBERS = [
+    *("0.5", "", " ", " 2 ", "25%", "inf", "nan", "NA", "reward", "TRUE", "1.234"),
+    *("1e-400", "1E-0320"),
+    *("0.333333333333333333", "3.33333333333333333", "9007199254740993", "0." + "0" * 400 + "1"),
+]  # fmt: skip
 
-    def outcome(rounded):
+
+@pytest.mark.parametrize(
+    "odd",
+    [*(f"a,{number}" for number in ODD_NUMBERS), ",", ",1", "next_state,reward"],
+    ids=lambda odd: odd[:24],
+)
+@pytest.mark.parametrize("default", [None, 1])
+def test_reading_doubles_directly_changes_nothing(path, odd, default):
+    def outcome(separator):  # With semicolons, numbers are always read as cells.
+        rows = f"NA,0.12345678901234566\n{odd}\nb,1e-7\n" + "c,2\n" * 5000
+        text = "next_state,reward\n" + "c,0.12345678901234\n" * 2000 + rows
+        path.write_text(text.replace(",", separator))
         try:
-            sheet = read_sheet(path, ["n", "reward"], rounded=rounded)
-            return sheet.numbers("reward").floats.tolist(), sheet.names("n")[1]
+            sheet = read_sheet(path, ["next_state", "reward"])
+            return sheet.numbers("reward", default).ratios(), sheet.names("next_state")[1]
         except tb.FormatError as error:
             return str(error)
 
-    assert outcome("reward") == outcome(None)
+    assert outcome(",") == outcome(";")
+
+
+def test_long_numbers_beside_terminal_rows_are_read_directly(path):
+    text = CLEAN.replace("1.5", "0.33333333333333337")
+    assert next(iter(read(path, text).rows()))[4] == Fraction(1, 3)
+    sheet = read_sheet(path, HEADER.strip().split(","))
+    assert sheet.cells["reward"].dtype == float and sheet.numbers("reward", 0).floats[-1] == 0
+
+
+@given(
+    st.from_regex(r"-?0{0,60}[0-9]{0,20}\.?0{0,5}[0-9]{1,20}([eE]-[0-9]{1,3})?", fullmatch=True),
+    st.integers(0, 100),
+)
+def test_no_decimal_that_floats_would_change_is_missed(text, before_boundary):
+    data = b"," * (numerals._CACHED_BYTES - before_boundary) + text.encode()
+    if not numerals.may_exceed_floats(data) and float(text) < numerals.LARGEST_FLOAT:
+        digits = text.lower().partition("e")[0].replace(".", "").lstrip("-0")
+        assert len(digits) <= 17 and (not digits or abs(float(text)) > numerals.SMALLEST_FLOAT)
+
+
+@given(st.floats(1e-99, 1e15))
+def test_printed_floats_do_not_exceed_floats(number):
+    assert not numerals.may_exceed_floats(f"{number},{-number}\n".encode() * 20)
 
 
 def test_chance_nodes_labels_and_the_initial_state(path):
@@ -163,9 +199,10 @@ def test_many_numbers_mean_what_few_do(path, mark):
     texts = [*map(repr, floats[:3000]), *exact, *map(repr, floats[3000:])]
     separator = "," if mark == "." else ";"
     path.write_text(
-        f"n{separator}reward\n" + "".join(f"1{separator}{t}\n" for t in texts).replace(".", mark)
+        f"next_state{separator}reward\n"
+        + "".join(f"1{separator}{t}\n" for t in texts).replace(".", mark)
     )
-    numbers = read_sheet(path, ["n", "reward"]).numbers("reward")
+    numbers = read_sheet(path, ["next_state", "reward"]).numbers("reward")
     assert numbers.floats.tolist() == list(map(float, texts))
     assert [Fraction(*r) for r in numbers.ratios()[3000:3006]] == list(map(Fraction, exact))
 

@@ -80,9 +80,10 @@ def arena_from_columns(table: Columns) -> Arena:
     is_new = _changes(indices)
     is_new[row_ptr[:-1]] = True
     indptr = row_ptr
-    if not is_new.all():
-        indptr, indices = offsets(is_new)[row_ptr], indices[is_new]
-        shares = np.add.reduceat(shares, np.flatnonzero(is_new))
+    if len(repeats := np.flatnonzero(~is_new)):
+        indptr = row_ptr - offsets(np.bincount(action[repeats], minlength=len(names)))
+        indices, shares, added = indices[is_new], shares[is_new], shares[repeats]
+        np.add.at(shares, repeats - np.arange(len(repeats)) - 1, added)
     return Arena(
         state_ptr=offsets(counts),
         indptr=indptr,

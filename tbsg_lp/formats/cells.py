@@ -22,6 +22,7 @@ Cells = NDArray[Any]
 
 _SAMPLE = 4096
 _BULK = 500  # Fewer cells than this are read faster one by one.
+_SCATTER = 0x9E3779B97F4A7C15  # Spreads similar words, which collide in pandas' hash tables.
 _FORMULA = re.compile(r"'*[-+=@\t\r]")
 _PLAIN = re.compile(r"[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?", re.ASCII)
 _GROUPED = re.compile(r"[-+]?[1-9]\d{0,2}(?:([,.' \xa0\u202f\u2019])\d{2,3}(?:\1\d{2,3})*)(?!\d)")
@@ -39,8 +40,8 @@ def distinct(cells: Cells) -> tuple[Ints, Cells]:
         codes, unique = pd.factorize(cells)
         return codes, unique
     first, *rest = _words(cells)
-    codes, words = pd.factorize(first, size_hint=_expected_count(first))
-    unique = words.view("S8")
+    codes, words = pd.factorize(first * _SCATTER, size_hint=_expected_count(first))
+    unique = (words * pow(_SCATTER, -1, 2**64)).view("S8")
     for column in filter(np.any, rest):
         inner, words = pd.factorize(column, size_hint=_SAMPLE)
         codes, pairs = pd.factorize(codes * len(words) + inner, size_hint=_SAMPLE)

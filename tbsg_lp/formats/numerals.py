@@ -4,6 +4,9 @@ import re
 from decimal import Decimal
 from fractions import Fraction
 
+import numpy as np
+
+from tbsg_lp.arrays import Bools
 from tbsg_lp.core.numbers import float_ratio
 from tbsg_lp.errors import FormatError
 
@@ -12,6 +15,8 @@ FLOAT_DIGITS = 17
 """A decimal of up to this many digits is read as a float; a longer one is exact."""
 SMALLEST_FLOAT, LARGEST_FLOAT = 1e-300, 2.0**53
 """Outside these, a float's shortest decimal need not be the decimal that it was read from."""
+_CACHED_BYTES = 2**18
+_OVERLAP = 64
 _RATIO = re.compile(r"([-+]?[0-9]+)(?:/(0*[1-9][0-9]*))?")
 
 
@@ -33,6 +38,38 @@ def decimal(text: str) -> float | str:
 
 def _printed_float(number: float, digits: int) -> bool:
     return FLOAT_DIGITS - 1 <= digits <= FLOAT_DIGITS and 0 < abs(number) < float("inf")
+
+
+def may_exceed_floats(data: bytes) -> bool:
+    """Tell whether text may hold a decimal that is too long or too small to be read as a float.
+
+    >>> may_exceed_floats(b"0.012345678901234567,1e-99"), may_exceed_floats(b"1e-400")
+    (False, True)
+    """
+    for start in range(0, len(data), _CACHED_BYTES):
+        text = np.frombuffer(data, np.uint8)[start : start + _CACHED_BYTES + _OVERLAP]
+        if len(text) < _CACHED_BYTES + _OVERLAP:
+            text = np.pad(text, (0, _OVERLAP))
+        digit = text - ord("0") < 10
+        with_point = _starts_run(digit | (text == ord(".")), FLOAT_DIGITS + 2)
+        long = _starts_run(digit, FLOAT_DIGITS + 1)[:-1] | with_point
+        if (long & (text[: len(long)] > ord("0"))).any():
+            return True
+        # A tiny number has an exponent of three digits, or enough zeros to show in a sample.
+        exponent = ((text[:-4] | 32) == ord("e")) & (text[1:-3] == ord("-"))
+        if exponent.any() and (exponent & _starts_run(digit[2:], 3)).any():
+            return True
+        if _starts_run(with_point[::16], 2).any():
+            return True
+    return False
+
+
+def _starts_run(flags: Bools, length: int) -> Bools:
+    """Flag each place from which `length` flags in a row are set."""
+    covered = 1
+    while step := min(covered, length - covered):
+        flags, covered = flags[:-step] & flags[step:], covered + step
+    return flags
 
 
 def ratio(text: str) -> Fraction | None:

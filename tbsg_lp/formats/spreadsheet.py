@@ -10,6 +10,7 @@ import os
 import re
 import warnings
 from collections.abc import Collection, Iterator, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
@@ -23,12 +24,15 @@ from tbsg_lp.core.numbers import Numbers
 from tbsg_lp.core.text import listing
 from tbsg_lp.errors import FormatError
 from tbsg_lp.formats import cells as spelling
+from tbsg_lp.formats import numerals
 from tbsg_lp.formats.cells import Cells, distinct
 from tbsg_lp.formats.files import FilePath, read_bytes
 
+NUMBERS = ("probability", "reward")
 MAX_TITLE_LINES = 100
 MAX_COLUMNS = 1000
 MAX_MISSING_CELLS = 20_000_000
+_BOOLEANS = ("True", "TRUE", "true", "False", "FALSE", "false")  # pandas takes these for numbers.
 _SEPARATORS = ",;\t|"
 _SAMPLE_BYTES = 2**14
 _MAX_TITLE_BYTES = 2**20
@@ -95,7 +99,7 @@ class Sheet:
         coded[0] = coded[0] if run is None else coded[0][run]
         if not blank and "" in names:
             column, row = divmod(int(np.argmax(np.array(coded) == names.index(""))), len(self))
-            raise FormatError(f"line {self.line(row)}: the {columns[column]} is empty; fill it in")
+            raise self._empty(row, columns[column])
         return coded, names
 
     def numbers(self, column: str, default: int | None = None) -> Numbers:
@@ -103,7 +107,12 @@ class Sheet:
         if column not in self and default is not None:
             return Numbers(np.full(len(self), float(default)))
         if self.cells[column].dtype == float:
-            return Numbers(self.cells[column])
+            floats = self.cells[column]
+            if not (empty := np.isnan(floats)).any():
+                return Numbers(floats)
+            if default is None:
+                raise self._empty(int(empty.argmax()), column)
+            return Numbers(np.where(empty, default, floats))
         return spelling.read_numbers(
             self.cells[column],
             self._decimal_mark,
@@ -111,9 +120,12 @@ class Sheet:
             lambda row: f"line {self.line(row)}: the {column}",
         )
 
+    def _empty(self, row: int, column: str) -> FormatError:
+        return FormatError(f"line {self.line(row)}: the {column} is empty; fill it in")
+
     @cached_property
     def _decimal_mark(self) -> str | None:
-        numeric = [self.cells[name] for name in ("probability", "reward") if name in self]
+        numeric = [self.cells[name] for name in NUMBERS if name in self]
         return spelling.decimal_mark(numeric, self.separator)
 
 
@@ -236,22 +248,38 @@ def _read_columns(path: FilePath, data: bytes, header: _Header, rounded: str | N
     def parse(kinds: dict[int, Any]) -> list[Cells]:
         stream = io.BytesIO(data)
         stream.seek(header.offset)
-        return _parse(os.path.abspath(path) if plain else stream, header, kinds)
+        return _parse(os.path.abspath(path) if plain else stream, header, kinds, b" " in data)
 
-    place = header.positions.get(rounded or "")
-    if place is not None and widths[place] > 8 and header.separator != ";":
+    # Long numbers are mostly distinct, so they are read faster as doubles than as cells.
+    numeric = {name: header.positions[name] for name in NUMBERS if name in header.positions}
+    if header.separator != ";" and any(widths[i] > 8 for i in numeric.values()):
         # Anything unusual is left to the careful reading below, which knows what to say.
-        with suppress(ValueError):
-            columns = parse(types | {place: float})
-            texts = [columns[i] for i in widths if i != place]
-            missing = ~np.isfinite(columns[place])
-            if not any(map(_may_be_cut, texts)) and (missing == _empty_or_header(texts)).all():
+        with suppress(ValueError), ThreadPoolExecutor(1) as pool:
+            exact_text = b"" if list(numeric) == [rounded] else data
+            lossy = pool.submit(numerals.may_exceed_floats, exact_text)
+            columns = parse(types | dict.fromkeys(numeric.values(), float))
+            named = {name: columns[i] for name, i in header.positions.items()}
+            if _is_ordinary(named) and not lossy.result():
                 return columns
     while True:
         columns = parse(types)
         if not (full := [i for i in widths if _may_be_cut(columns[i])]):
             return columns
         types |= {i: f"S{_WIDEST}" if columns[i].itemsize < _WIDEST else object for i in full}
+
+
+def _is_ordinary(cells: Mapping[str, Cells]) -> bool:
+    """Tell whether all texts are whole, and all numbers faithful and absent only where expected."""
+    texts = [column for name, column in cells.items() if name not in NUMBERS]
+    if any(map(_may_be_cut, texts)):
+        return False
+    dropped = _empty_or_header(texts)
+    for column in (cells[name] for name in NUMBERS if name in cells):
+        odd = ~((column > -numerals.LARGEST_FLOAT) & (column < numerals.LARGEST_FLOAT)) | dropped
+        leads_on = cells["next_state"][odd & ~dropped] != b""
+        if leads_on.any() or not np.isnan(column[odd]).all():
+            return False
+    return True
 
 
 def _is_padding(data: bytes, header: _Header) -> bool:
@@ -266,10 +294,12 @@ def _may_be_cut(column: Cells) -> bool:
     return bool(column[1:].view(np.uint8)[column.itemsize - 1 :: column.itemsize].any())
 
 
-def _parse(source: str | io.BytesIO, header: _Header, types: dict[int, Any]) -> list[Cells]:
+def _parse(
+    source: str | io.BytesIO, header: _Header, types: dict[int, Any], spaced: bool
+) -> list[Cells]:
     import pandas as pd
 
-    absent = {i: ["", header.headings[i]] for i, kind in types.items() if kind is float}
+    absent = {i: ["", header.headings[i], *_BOOLEANS] for i in types if types[i] is float}
     try:
         # The header is read as a row, and no column is skipped: pandas then counts every row's
         # cells, where it would otherwise drop those that a stray separator pushed out.
@@ -284,7 +314,7 @@ def _parse(source: str | io.BytesIO, header: _Header, types: dict[int, Any]) -> 
             na_values=absent or None,
             keep_default_na=False,
             skip_blank_lines=False,
-            skipinitialspace=True,
+            skipinitialspace=spaced,  # It costs a quarter of the time.
             **spelling.float_options(),
         )
     except pd.errors.ParserError as error:

@@ -24,10 +24,10 @@ from tbsg_lp.formats.cells import name_cell, read_names
 from tbsg_lp.formats.draft import Draft
 from tbsg_lp.formats.files import FilePath, write_lines
 from tbsg_lp.formats.json_games import text_rows
-from tbsg_lp.formats.spreadsheet import Sheet, read_sheet
+from tbsg_lp.formats.spreadsheet import NUMBERS, Sheet, read_sheet
 from tbsg_lp.kernels.threads import get_threads
 
-_NAMES, _NUMBERS = ("state", "player", "action", "next_state"), ("probability", "reward")
+_NAMES = ("state", "player", "action", "next_state")
 _MAX, _CHANCE, _TERMINAL = map(PLAYERS.index, ("max", "chance", "terminal"))
 _FLAGS = dict.fromkeys(("x", "yes", "true", "1"), True)
 _FLAGS |= dict.fromkeys(("", "no", "false", "0"), False)
@@ -35,21 +35,22 @@ _FLAGS |= dict.fromkeys(("", "no", "false", "0"), False)
 
 def read_table(path: FilePath) -> Draft:
     """Read a table with one row for each transition and for each terminal state."""
-    sheet = read_sheet(path, _NAMES, (*_NUMBERS, "labels", "initial"))
-    for column in _NUMBERS:
+    sheet = read_sheet(path, _NAMES, (*NUMBERS, "labels", "initial"))
+    for column in NUMBERS:
         if column not in sheet and sheet.ignored:
             raise FormatError(
                 f"there is no column {column!r}; add it, or rename one of {listing(sheet.ignored)}"
             )
     with ThreadPoolExecutor(get_threads()) as pool:  # pandas and numpy release the lock.
-        shares = pool.submit(sheet.numbers, "probability", 1)
         named = pool.submit(sheet.names, "state", "next_state", blank=True)
+        shares = pool.submit(sheet.numbers, "probability", 1)
         amounts = pool.submit(sheet.numbers, "reward", 0)
         (action,), actions = sheet.names("action", blank=True)
+        (player,), players = sheet.names("player", blank=True)
         (source, target), states = named.result()
     _refuse(sheet, _is_blank(source, states), lambda _: "the state is empty; fill it in")
     size = int(source.max()) + 1  # The state column's names come first.
-    owner = _owners(sheet, source, states[:size])
+    owner = _owners(sheet, player, players, source, states[:size])
     probability, reward = shares.result(), amounts.result()
     ends, stays = owner[source] == _TERMINAL, _is_blank(target, states)
     if sheet.ends_abruptly and not ends[-1]:
@@ -94,9 +95,8 @@ def _refuse(sheet: Sheet, wrong: Bools, problem: Callable[[int], str]) -> None:
         raise FormatError(f"line {sheet.line(row)}: {problem(row)}")
 
 
-def _owners(sheet: Sheet, source: Ints, states: list[str]) -> Ints:
+def _owners(sheet: Sheet, codes: Ints, names: list[str], source: Ints, states: list[str]) -> Ints:
     """Return each state's place in PLAYERS. One of a state's rows is enough to name it."""
-    (codes,), names = sheet.names("player", blank=True)
     known = {"": -1} | {player: place for place, player in enumerate(PLAYERS)}
     given = np.array([known.get(name.lower(), -2) for name in names], np.int8)[codes]
     choose = f"choose from {listing(PLAYERS)}"
@@ -171,7 +171,7 @@ def write_table(game: Game, path: FilePath) -> list[str]:
     moves = groupby(text_rows(arena, states, action, numerals.spell), itemgetter(0))
 
     def rows() -> Iterator[Sequence[str]]:
-        yield *_NAMES, *_NUMBERS, *extra
+        yield *_NAMES, *NUMBERS, *extra
         for state, player, *more in zip(
             states, game.players.values(), *extra.values(), strict=True
         ):
