@@ -197,8 +197,25 @@ def test_the_unit_of_rewards_does_not_matter(scale):
     assert same(fit.model, tb.learn(tb.Simulator.from_game(GAME), 0.1, rng=0).model)
 
 
+def shifted(offset):
+    game = tb.generators.garnet(20, 4, 3, rng=0)
+    arrays = game.state_ptr, game.transitions, game.reward + offset, game.is_max
+    return tb.Simulator.from_game(tb.Game.from_arrays(*arrays, 0.9))
+
+
+def test_a_large_offset_in_the_rewards_costs_few_samples():
+    plain, far = (tb.learn(shifted(offset), 0.1, rng=0) for offset in (0, 1e9))
+    assert far.shortfall is None and far.total_samples < 1.5 * plain.total_samples
+
+
+@pytest.mark.parametrize("offset", [1e11, 1e13])
+def test_sampling_stops_where_rounding_hides_its_gains(offset):
+    fit = tb.learn(shifted(offset), 0.1, rng=0)
+    assert "doubles" in fit.shortfall and fit.total_samples < 10**8
+
+
 def test_an_unreachable_epsilon_ends():
-    assert "too small" in tb.learn(tb.Simulator.from_game(GAME), 1e-12, rng=0).shortfall
+    assert "too small" in tb.learn(tb.Simulator.from_game(GAME), 1e-9, rng=0).shortfall
 
 
 @pytest.mark.parametrize(

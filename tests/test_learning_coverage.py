@@ -142,18 +142,15 @@ def test_the_shares_of_all_counts_add_up_to_at_most_one(enough):
     assert 0.999 < total <= 1
 
 
-def test_bounds_agree_with_robust_value_iteration_over_all_states():
-    game = tb.generators.garnet(7, 2, 3, discount=0.8, rng=1)
-    fit = tb.learn(tb.Simulator.from_game(game), samples_per_pair=500, confidence="l1", rng=0)
-    shares, radius = fit.game.transitions.toarray(), learning.l1_radius(7, 500, 0.05 / 14)
-    for sign, ours in ((1, fit.upper), (-1, fit.lower)):
-        values = np.zeros(7)
-        for _ in range(100):
-            order = np.argsort(-sign * values)
-            caps = np.minimum(np.cumsum(shares[:, order], axis=1) + radius / 2, 1)
-            q = (game.reward + 0.8 * np.diff(caps, prepend=0) @ values[order]).reshape(7, 2)
-            values = np.where(game.is_max, q.max(axis=1), q.min(axis=1))
-        assert ours.to_numpy() == pytest.approx(values, abs=1e-4)
+def test_the_robust_strategy_attains_the_bounds():
+    for seed in range(10):
+        game = tb.generators.garnet(12, 3, 3, discount=0.9, rng=seed)
+        fit = tb.learn(tb.Simulator.from_game(game), delta=DELTA, samples_per_pair=100, rng=seed)
+        plausible = Plausible.given(fit.model, DELTA, "both", np.ones(36))
+        for sign, claim in ((1, fit.upper.to_numpy()), (-1, fit.lower.to_numpy())):
+            held = np.where(game.is_max == (sign > 0), -1, fit.robust_strategy.choice)
+            attained, _ = plausible.bound(sign > 0, 0, claim, held)
+            assert (sign * (attained - claim) <= 1e-9).all()
 
 
 def test_default_sets_are_as_tight_as_clopper_pearson_boxes_and_subsets():

@@ -83,7 +83,8 @@ def test_declared_states_and_actions_widen_the_bounds_and_are_reported():
     assert fit.game.actions("007") == ("3", "1", "2") and fit.game.actions("far") == ("?",)
     assert fit.upper["007"] >= 2 > plain.upper["007"]
     assert [need[:3] for need in fit.under_sampled().rows[:2]] == [("007", "3", 0), ("far", "?", 0)]
-    assert "2 have none" in repr(fit.under_sampled())
+    assert "2 have none); the log never leaves" in repr(fit.under_sampled())
+    assert "terminal" not in repr(plain.under_sampled())
     assert any("[0, 1]" in sentence for sentence in fit.assumptions)
 
 
@@ -91,6 +92,30 @@ def test_an_undeclared_action_is_refused_under_an_outline():
     outline = learning.Outline.declare(PLAYERS, ["1"], 0.5, reward_range=(0, 1))
     with pytest.raises(tb.ModelError, match="row 3: state '007' has no action '2'"):
         learning.count_log(ROWS, outline)
+
+
+def test_a_counted_log_is_never_added_twice(tmp_path):
+    model = learned(ROWS).model
+    model.save(tmp_path / "model.json")
+    more = model + learning.count_log(ROWS[:1], model.outline)
+    for again in (model, more, learning.EmpiricalModel.load(tmp_path / "model.json")):
+        with pytest.raises(tb.ModelError, match="same samples"):
+            model + again
+
+
+def test_bounds_stay_within_what_the_rewards_allow():
+    assert set(learned(ROWS[:4], "max").lower.values()) == {0}
+
+
+@pytest.mark.parametrize("terminal", [3, None, [["end"]]])
+def test_terminal_states_come_as_a_list(terminal):
+    with pytest.raises(tb.ModelError, match="give a list"):
+        learned(ROWS, terminal=terminal)
+
+
+def test_a_missing_name_in_rows_is_no_state():
+    with pytest.raises(tb.ModelError, match="row 2: the next_state is missing"):
+        learned([ROWS[0], ("007", "1", 0, float("nan"))], "max")
 
 
 def test_owners_come_from_a_column():

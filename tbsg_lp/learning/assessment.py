@@ -14,19 +14,23 @@ from tbsg_lp.core.views import choice_of
 from tbsg_lp.errors import ModelError
 from tbsg_lp.learning.arguments import horizon
 from tbsg_lp.learning.confidence import Plausible
-from tbsg_lp.solving.driver import solve
+from tbsg_lp.solving.driver import MIN_TOLERANCE, solve
 from tbsg_lp.solving.robust import RobustValues
 
 Planner = Callable[[Game], Solution | Mapping[Any, Hashable]]
 """From a game to its solution, or just to an action for each state."""
 
 _OCCUPANCY_STEPS = 40
+_TOLERANCE = 1e-9
 
 
 def plan(game: Game, method: str | Planner) -> tuple[Floats, Ints]:
     """Return values and a pure strategy pair, by one of our methods or by a user's planner."""
     if not callable(method):
-        solution = solve(game, method)
+        # An offset common to all rewards inflates the values, but not what is at stake.
+        rewards = np.append(game.reward, np.zeros(int(game.arena.is_terminal.any())))
+        stake = min(float(np.ptp(rewards / (np.abs(rewards).max() or 1))), 1) or 1
+        solution = solve(game, method, tol=max(_TOLERANCE * stake, MIN_TOLERANCE))
         return solution.value.to_numpy(), solution.strategy.choice
     answer = method(game)
     strategy = answer.strategy if isinstance(answer, Solution) else answer
@@ -53,9 +57,18 @@ class Assessment:
     least: tuple[Floats, RobustValues]
 
     @classmethod
-    def of(cls, plausible: Plausible, game: Game, method: str | Planner, accuracy: float) -> Self:
-        """Plan in `game`, and bound the result to this accuracy."""
+    def of(
+        cls, plausible: Plausible, game: Game, method: str | Planner, accuracy: float | None
+    ) -> Self:
+        """Plan in `game`, and bound the result to this accuracy, or else as finely as is useful."""
         values, choice = plan(game, method)
+        if accuracy is None:
+            model = plausible.model
+            (low, high), samples = model.outline.step_range, max(int(model.tally.sizes.max()), 1)
+            # One sample more or less moves a bound by about the range divided by the count.
+            # Digits beyond what doubles give easily would cost many rounds.
+            easy = min(1e-13 * horizon(game), 1e-6) * float(np.abs(values).max())
+            accuracy = max(0.01 * (high - low) / samples, easy)
         most, least = (
             plausible.bound(upward, accuracy, values, np.where(game.is_max == upward, -1, choice))
             for upward in (True, False)
@@ -66,6 +79,11 @@ class Assessment:
     def widths(self) -> Floats:
         """A bound on the strategy's exploitability at each state."""
         return (self.most[0] - self.least[0]) * (1 + 2 * EPSILON)
+
+    @property
+    def blur(self) -> float:
+        """The most that inexact solving adds to a width. More samples do not reduce it."""
+        return self.most[1].error + self.least[1].error
 
     def blame(self, start: Floats) -> Floats:
         """Estimate what each action's uncertainty adds to the widths, weighted by `start`.

@@ -94,20 +94,20 @@ class Plausible:
             start = np.append(start, highest if optimistic else lowest)
             fixed = None if fixed is None else np.append(fixed, -1)
         result = robust_values(
-            self.layout, self.sets, optimistic=optimistic, tol=1e-13 * horizon(outline.game),
-            atol=accuracy, reward=self.rewards[optimistic], fixed=fixed, start=start,
+            self.layout, self.sets, optimistic=optimistic, tol=0, atol=accuracy,
+            reward=self.rewards[optimistic], fixed=fixed, start=start,
         )  # fmt: skip
-        margin = (outline.arena.rounding + 4 * EPSILON) * max(-lowest, highest)
+        margin = outline.arena.rounding + 4 * EPSILON
         edge = (result.upper if optimistic else result.lower)[:size]
         trimmed = result._replace(q=result.q[:actions], choice=result.choice[:size])
-        return edge.clip(lowest - margin, highest + margin), trimmed
+        return edge.clip(lowest - margin * abs(lowest), highest + margin * abs(highest)), trimmed
 
     def _with_elsewhere(self) -> Self:
         """Add a state about which nothing is known, to stand for all that the data never show."""
-        arena, sets = self.layout.arena, self.sets
-        size, actions = len(arena.states), len(arena.reward)
         from scipy.sparse import csr_array
 
+        arena, sets = self.layout.arena, self.sets
+        size, actions = len(arena.states), len(arena.reward)
         loops = np.ones(actions + 1), np.append(arena.state_of, size), np.arange(actions + 2)
         layout = Game.from_arrays(
             np.append(arena.state_ptr, actions + 1), csr_array(loops), np.zeros(actions + 1),
@@ -130,7 +130,7 @@ def _reward_limits(model: EmpiricalModel, surprise: Floats) -> tuple[Floats, Flo
     """Take the better of Hoeffding's bound and Maurer and Pontil's empirical Bernstein bound."""
     outline, tally = model.outline, model.tally
     (low, high), n = outline.reward_range, np.maximum(tally.sizes, 1.0)
-    # Each has two tails; the second also pays for its estimate of the variance.
+    # Six equal parts: each has two tails, and each of the second's also bounds the variance.
     level, freedom = surprise + math.log(6), np.maximum(n - 1, 1)
     hoeffding = (high - low) * np.sqrt(level / (2 * n))
     bernstein = np.sqrt(2 * tally.scatters / freedom * level / n)

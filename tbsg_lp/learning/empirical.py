@@ -48,7 +48,7 @@ class EmpiricalModel:
     tally: Tally
     """With increasing keys, positive counts, and one group of rewards for each action in turn."""
     seeds: frozenset[int] = frozenset()
-    """The random streams that the samples came from."""
+    """The random streams that the samples came from, and a random mark for each counted log."""
 
     @classmethod
     def empty(cls, outline: Outline) -> Self:
@@ -76,7 +76,7 @@ class EmpiricalModel:
             return NotImplemented
         if aspect := self.outline.difference(other.outline):
             raise ModelError(f"the models cannot be merged, since they differ in their {aspect}")
-        if self.seeds & other.seeds or (other is self and self.total_samples):
+        if self.seeds & other.seeds:
             raise ModelError(
                 "the models hold the same samples, which must not count twice; draw them with "
                 "different seeds, or extend one with simulator.draw(..., resume=model)"

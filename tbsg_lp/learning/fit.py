@@ -34,6 +34,8 @@ class Needs(Tabular):
     def _table(self) -> tuple[str, Sequence[str], Iterable[Sequence[object]], int]:
         unsampled = sum(not need.samples for need in self.rows)
         title = f"Actions that need samples most ({unsampled:,} have none)"
+        if any(need.action == UNKNOWN_ACTION for need in self.rows[:unsampled]):
+            title += "; the log never leaves a state with '?', so perhaps declare it terminal"
         rows = ((*need[:2], f"{need.samples:,}", f"{need.share:.1%}") for need in self.rows)
         return title, ("state", "action", "samples", "share of the bound"), rows, len(self.rows)
 
@@ -79,9 +81,11 @@ class Fit(Tabular):
         arena, (most, _), (least, _) = game.arena, assessment.most, assessment.least
         upper, above = plausible.bound(True, assessment.accuracy, most)
         lower, below = plausible.bound(False, assessment.accuracy, least)
-        # Where the strategy's own bound is as tight, rounding must not leave this one wider.
-        upper, lower = np.minimum(upper, most), np.maximum(lower, least)
+        # Both are inexact, so the strategy's own bound may be the tighter. Taking each state's
+        # action from whichever gave its bound attains the better bound everywhere.
         robust = np.where(arena.is_max, below.choice, above.choice)
+        robust = np.where(np.where(arena.is_max, least > lower, most < upper), choice, robust)
+        upper, lower = np.minimum(upper, most), np.maximum(lower, least)
         separated = np.flatnonzero(_separated(arena, choice, below.q, above.q)).tolist()
         proven = [s for s in separated if arena.action_name(choice[s]) != UNKNOWN_ACTION]
         return cls(
@@ -119,7 +123,7 @@ class Fit(Tabular):
             "There are no states but the declared ones.": not outline.open_states,
             "No action leads outside its declared successors.": outline.has_support.any(),
             "In a state that the data show, the players have no actions but those seen or "
-            "declared.": outline.open_actions,
+            "declared.": True,
         }
         return tuple(sentence for sentence, applies in said.items() if applies)
 

@@ -150,24 +150,25 @@ class _Judge:
         return _Judge(risk(delta), method, noise, checked_confidence(sets), seed)
 
     def fit(self, model: EmpiricalModel, fixed_counts: bool) -> Fit:
-        sizes, (low, high) = model.tally.sizes, model.outline.step_range
+        sizes = model.tally.sizes
         shares = np.ones(len(sizes)) if fixed_counts else count_shares(sizes)
-        # One sample more or less moves a bound by about the range divided by the count.
-        accuracy = 0.01 * (high - low) / max(int(sizes.max()), 1)
-        return Fit.of(self.assess(model, shares, accuracy), self.delta)
+        return Fit.of(self.assess(model, shares, None), self.delta)
 
-    def assess(self, model: EmpiricalModel, shares: Floats, accuracy: float) -> Assessment:
+    def assess(self, model: EmpiricalModel, shares: Floats, accuracy: float | None) -> Assessment:
         plausible = Plausible.given(model, self.delta, self.confidence, shares)
         game = perturb(model.game, self.perturbation, stream(self.seed))
         return Assessment.of(plausible, game, self.method, accuracy)
 
-    def is_hopeless(self, assessment: Assessment, epsilon: float) -> bool:
-        """Tell whether what remains of the bound is the planner's own loss."""
-        if not callable(self.method):
-            return False
-        game = assessment.plausible.model.game
-        loss = exploitability(game, Strategy(game.arena, assessment.choice))
-        return bool(assessment.widths.max() - loss <= epsilon / 10)
+    def obstacle(self, assessment: Assessment, epsilon: float) -> str | None:
+        """Say what keeps the bound above epsilon, if it is no longer a lack of samples."""
+        game, loss = assessment.plausible.model.game, 0.0
+        if callable(self.method):
+            loss = exploitability(game, Strategy(game.arena, assessment.choice))
+        if assessment.widths.max() - loss - assessment.blur > epsilon / 10:
+            return None
+        if loss > assessment.blur:
+            return "the planner's strategy is too far from an equilibrium"
+        return "doubles cannot prove so small a bound on values of this size"
 
 
 @dataclass
@@ -209,13 +210,12 @@ class _Run:
                 counts = allocation.next_counts(assessment, epsilon, budget)
             else:
                 counts = allocation.doubled_counts(sizes, budget)
-            if self.judge.is_hopeless(assessment, epsilon):
-                reason = "the planner's strategy is too far from an equilibrium"
-            elif (counts == sizes).all():
+            reason = self.judge.obstacle(assessment, epsilon)
+            if reason is None and (counts == sizes).all():
                 reason = (
                     "max_samples ran out" if limit < MAX_SAMPLES else "it is too small to reach"
                 )
-            else:
-                self.sample(counts)
-                continue
-            return Fit.of(assessment, self.judge.delta, f"epsilon {epsilon:g} was missed: {reason}")
+            if reason is not None:
+                shortfall = f"epsilon {epsilon:g} was missed: {reason}"
+                return Fit.of(assessment, self.judge.delta, shortfall)
+            self.sample(counts)

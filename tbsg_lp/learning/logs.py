@@ -14,6 +14,7 @@ from tbsg_lp.core.numbers import Number
 from tbsg_lp.core.objectives import Discounted
 from tbsg_lp.errors import ModelError
 from tbsg_lp.formats.files import reading
+from tbsg_lp.learning.arguments import entropy
 from tbsg_lp.learning.assessment import Planner
 from tbsg_lp.learning.confidence import Confidence
 from tbsg_lp.learning.empirical import (
@@ -31,6 +32,7 @@ from tbsg_lp.learning.outline import (
     Outline,
     Range,
     actions_of,
+    names_in,
     outside_range,
     owners_of,
 )
@@ -158,7 +160,8 @@ def _outline(
     reward_range: Range,
 ) -> Outline:
     """Return the outline of what is declared and what is seen."""
-    ends = dict.fromkeys([terminal] if isinstance(terminal, str) else terminal, "terminal")
+    terminal = [terminal] if isinstance(terminal, str) else terminal
+    ends = dict.fromkeys(names_in(terminal, "the log", "terminal states"), "terminal")
     open_states = players is None or isinstance(players, str)
     owners = {} if players is None or isinstance(players, str) else owners_of(players)
     listed = list(actions) if isinstance(actions, Mapping) else []
@@ -278,6 +281,5 @@ def _counted(records: Records, pairs: _Pairs, outline: Outline) -> EmpiricalMode
         row = int(np.argmax(pairs.codes * width + records.successor.codes == found[wrong]))
         raise ModelError(f"{records.where(row)}: {undeclared_successor(outline, keys[wrong])}")
     _, sizes, means, scatters = pooled(len(actions), pairs.codes, None, reward, None)
-    return EmpiricalModel.empty(outline).plus(
-        [Tally(keys, counts, actions, sizes, means, scatters)]
-    )
+    tally = Tally(keys, counts, actions, sizes, means, scatters)
+    return EmpiricalModel.empty(outline).plus([tally], frozenset([entropy(None)]))

@@ -162,11 +162,11 @@ def actions_of(owners: Mapping[Hashable, str], actions: Actions) -> dict[Hashabl
     if not isinstance(actions, Mapping):
         movers = [state for state, player in owners.items() if player != "terminal"]
         if not callable(actions):
-            return dict.fromkeys(movers, _names(actions, "every state", "actions"))
+            return dict.fromkeys(movers, names_in(actions, "every state", "actions"))
         actions = {state: actions(state) for state in movers}
     for state in (state for state in actions if state not in owners):
         raise ModelError(f"actions names the state {state!r}, which has no player")
-    return {s: _names(actions[s], f"state {s!r}", "actions") for s in owners if s in actions}
+    return {s: names_in(actions[s], f"state {s!r}", "actions") for s in owners if s in actions}
 
 
 def checked_range(reward_range: Range) -> tuple[float, float]:
@@ -204,7 +204,8 @@ def _exact_numbers(
     return normalised([(weight, 1) for weight in weights.tolist()], indptr, rewards)
 
 
-def _names(names: Iterable[Hashable], owner: str, what: str) -> list[Hashable]:
+def names_in(names: Iterable[Hashable], owner: str, what: str) -> list[Hashable]:
+    """Return the distinct names of a user's list."""
     try:
         if not isinstance(names, str):
             return list(dict.fromkeys(names.tolist() if isinstance(names, np.ndarray) else names))
@@ -217,7 +218,7 @@ def _spread(loops: Rows, supports: list[Any]) -> Iterator[tuple[Any, ...]]:
     """Replace each loop by equally likely moves to its action's successors, if it has any."""
     for state, action, _, _, reward, support in zip(*loops, supports, strict=True):
         where = describe(state, action)
-        ends = [state] if support is None else _names(support, where, "successors")
+        ends = [state] if support is None else names_in(support, where, "successors")
         if not ends:
             raise ModelError(f"{where} has no successor; give it at least one")
         yield from ((state, action, end, 1 / len(ends), reward) for end in ends)

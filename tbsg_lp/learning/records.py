@@ -5,6 +5,7 @@ import re
 from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
 from itertools import count
+from math import isnan
 from operator import itemgetter
 from typing import Any, NamedTuple
 
@@ -93,10 +94,7 @@ def _from_frame(frame: Any) -> Records:
         except TypeError:
             raise ModelError(f"the column {name!r} holds lists; use tuples as names") from None
         if codes.min(initial=0) < 0:
-            raise ModelError(
-                f"{where(int(codes.argmin()))}: the {name} is missing; "
-                "if play ended there, name a terminal state"
-            )
+            raise _missing(where(int(codes.argmin())), name)
         return Coded(codes, names.tolist())
 
     reward = Numbers.parse(column("reward").to_numpy(), lambda row: f"{where(row)}: the reward")
@@ -122,7 +120,15 @@ def _from_rows(rows: list[Any]) -> Records:
             codes = np.fromiter(map(table.__getitem__, map(itemgetter(field), rows)), np.intp)
         except TypeError:
             raise ModelError(f"each {COLUMNS[field]} must be hashable, such as a tuple") from None
+        for code in (
+            code for name, code in table.items() if isinstance(name, float) and isnan(name)
+        ):
+            raise _missing(where(int(np.argmax(codes == code))), COLUMNS[field])
         return Coded(codes, list(table))
 
     reward = Numbers.parse(list(map(itemgetter(2), rows)), lambda row: f"{where(row)}: the reward")
     return Records(coded(0), coded(1), reward.floats, coded(3), None, where, False)
+
+
+def _missing(row: str, column: str) -> ModelError:
+    return ModelError(f"{row}: the {column} is missing; if play ended there, name a terminal state")
