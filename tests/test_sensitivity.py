@@ -193,6 +193,21 @@ def test_a_design_can_work_through_a_rare_transition():
     assert design.size == pytest.approx(1e12 - 1e10 / 0.9)
 
 
+def test_an_even_design_copes_with_influences_that_fade():
+    game = tb.generators.grid(400, discount=0.95, rng=1)
+    design = tb.modeling.design_rewards(
+        game, dict.fromkeys(game.states, 0), margin=0.01, norm="max"
+    )
+    assert tb.gaps(design.game).minimum >= 0.01 - 1e-9
+    assert set(tb.solve(design.game).strategy.values()) == {0}
+
+
+def test_an_even_design_makes_no_needless_change():
+    game = tb.Game.from_arrays([0, 2, 4], np.eye(2)[[0, 0, 1, 1]], [3, 4, 1, 0], [1, 1], 0.5)
+    design = tb.modeling.design_rewards(game, {0: 0, 1: 0}, norm="max")
+    assert design.changes == {(0, 0): 0.5, (0, 1): -0.5}
+
+
 @pytest.mark.parametrize("margin", [0, 0.01])
 def test_a_larger_design_is_certified(margin):
     game = tb.generators.garnet(64, discount=0.9, rng=0)

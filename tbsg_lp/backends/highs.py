@@ -1,4 +1,7 @@
-"""One persistent HiGHS model of a linear program with equality constraints."""
+"""Linear programs in HiGHS, safe on several threads, after a fork and on Ctrl-C.
+
+HiGHS drops coefficients up to 1e-12, so callers must check what it returns.
+"""
 
 import threading
 from collections.abc import Callable
@@ -12,14 +15,15 @@ from tbsg_lp.errors import SolverError
 
 _OPTIONS = {
     "output_flag": False,
-    "solver": "simplex",
+    "threads": 1,
     "small_matrix_value": 1e-12,
     "primal_feasibility_tolerance": 1e-9,
     "dual_feasibility_tolerance": 1e-10,
 }
 _PRIMAL_SIMPLEX = 4
-_QUICK_ROWS = 100  # Such a model is solved before anyone could interrupt it.
 _POLL_SECONDS = 0.05
+
+Limits = tuple[Floats, Floats]
 
 
 class Optimum(NamedTuple):
@@ -35,25 +39,65 @@ def _checked(status: Any, call: str) -> None:
         raise SolverError(f"HiGHS refused {call}")
 
 
-class LinearProgram:
-    """Optimise `cost @ x` subject to `matrix @ x == rhs` and `0 <= x <= upper`.
+def _load(
+    matrix: Any, cost: Floats, rows: Limits, columns: Limits, maximise: bool, **options: Any
+) -> Any:
+    highs = highspy.Highs()
+    highs.HandleUserInterrupt = True
+    for name, value in (_OPTIONS | options).items():
+        _checked(highs.setOptionValue(name, value), f"the option {name}")
+    sense = highspy.ObjSense.kMaximize if maximise else highspy.ObjSense.kMinimize
+    status = highs.passModel(
+        len(cost), matrix.shape[0], matrix.nnz, int(highspy.MatrixFormat.kColwise), int(sense), 0.0,
+        cost, *columns, *rows,
+        matrix.indptr, matrix.indices, matrix.data, np.zeros(len(cost), np.int32),
+    )  # fmt: skip
+    _checked(status, "the model")
+    return highs
 
-    HiGHS drops coefficients up to 1e-12, so callers must check what it returns.
+
+def _run(highs: Any, check: Callable[[], None] = lambda: None) -> Any:
+    """Solve, and return the model's status."""
+    # HiGHS looks at no clock while it factorises, so it runs on a thread that can be left.
+    # It keeps a scheduler for each thread, so a new one also meets neither the user's settings
+    # nor workers that a fork has lost. highspy's startSolve allows only one solve in a process.
+    worker = threading.Thread(target=highs.run, name="tbsg_lp HiGHS", daemon=True)
+    worker.start()
+    try:
+        while worker.is_alive():
+            check()
+            worker.join(_POLL_SECONDS)
+    except BaseException:
+        highs.cancelSolve()
+        worker.join(10 * _POLL_SECONDS)
+        raise
+    return highs.getModelStatus()
+
+
+def minimise(matrix: Any, cost: Floats, rows: Limits, columns: Limits) -> Floats | None:
+    """Return a vertex x of least cost with `matrix @ x` and x within limits, or None if none is.
+
+    The cost must be bounded below. The simplex method steps in where interior points fail.
     """
+    statuses, matrix = highspy.HighsModelStatus, matrix.tocsc()
+    for solver in ("ipx", "simplex"):
+        highs = _load(
+            matrix, cost, rows, columns, False, solver=solver, primal_feasibility_tolerance=1e-10
+        )
+        if (status := _run(highs)) == statuses.kOptimal:
+            return np.array(highs.getSolution().col_value)
+    if status not in (statuses.kInfeasible, statuses.kUnboundedOrInfeasible):
+        raise SolverError(f"HiGHS stopped with the status {highs.modelStatusToString(status)!r}")
+    return None
+
+
+class LinearProgram:
+    """Optimise `cost @ x` subject to `matrix @ x == rhs` and `0 <= x <= upper`, again and again."""
 
     def __init__(self, matrix: Any, cost: Floats, rhs: Floats, maximise: bool) -> None:
-        self._highs = highspy.Highs()
-        for name, value in _OPTIONS.items():
-            _checked(self._highs.setOptionValue(name, value), f"the option {name}")
-        self._rows, columns = matrix.shape
-        self._upper = np.full(columns, np.inf)
-        sense = highspy.ObjSense.kMaximize if maximise else highspy.ObjSense.kMinimize
-        status = self._highs.passModel(
-            columns, self._rows, matrix.nnz, int(highspy.MatrixFormat.kColwise), int(sense), 0.0,
-            cost, np.zeros(columns), self._upper, rhs, rhs,
-            matrix.indptr, matrix.indices, matrix.data, np.zeros(columns, np.int32),
-        )  # fmt: skip
-        _checked(status, "the model")
+        self._rows, self._upper = len(rhs), np.full(len(cost), np.inf)
+        columns = np.zeros(len(cost)), self._upper
+        self._highs = _load(matrix, cost, (rhs, rhs), columns, maximise, solver="simplex")
 
     def set_upper(self, upper: Floats) -> None:
         """Change the upper bounds, keeping the basis."""
@@ -77,24 +121,7 @@ class LinearProgram:
 
     def solve(self, check: Callable[[], None]) -> Optimum | None:
         """Return the optimum, or None if HiGHS finds none. `check` may raise, to stop it."""
-        if self._rows <= _QUICK_ROWS:
-            self._highs.run()
-        else:
-            self._run_interruptibly(check)
-        if self._highs.getModelStatus() != highspy.HighsModelStatus.kOptimal:
+        if _run(self._highs, check) != highspy.HighsModelStatus.kOptimal:
             return None
         solution, pivots = self._highs.getSolution(), self._highs.getInfo().simplex_iteration_count
         return Optimum(np.array(solution.col_value), np.array(solution.row_dual), pivots)
-
-    def _run_interruptibly(self, check: Callable[[], None]) -> None:
-        # HiGHS looks at no clock while it factorises, so it runs on a thread that can be left.
-        self._highs.HandleUserInterrupt = True
-        worker: threading.Thread = self._highs.startSolve()
-        try:
-            while worker.is_alive():
-                check()
-                worker.join(_POLL_SECONDS)
-        except BaseException:
-            self._highs.cancelSolve()
-            worker.join(10 * _POLL_SECONDS)
-            raise

@@ -4,7 +4,6 @@ import math
 from collections.abc import Hashable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from fractions import Fraction
-from typing import Any
 
 import numpy as np
 
@@ -13,6 +12,7 @@ from tbsg_lp.analysis.deviations import close_deviations, paying_only
 from tbsg_lp.analysis.inputs import pair_position, require_discount, with_rewards
 from tbsg_lp.analysis.regrets import owner_sign
 from tbsg_lp.arrays import Floats, Ints
+from tbsg_lp.backends.highs import minimise
 from tbsg_lp.core.game import Game
 from tbsg_lp.core.numbers import Number, exact
 from tbsg_lp.core.text import Tabular, cell
@@ -24,7 +24,7 @@ _EXPLICIT_WORK = 2 * 10**5  # Transitions, times the adjustable actions that the
 _FRAGILE = 1e-8
 _REPAIRS = 8
 _REACH = 1e15  # A deviation this many times the largest gain behind is out of reach.
-_OPTIONS = {"primal_feasibility_tolerance": 1e-10, "dual_feasibility_tolerance": 1e-10}
+_THRIFT = 1e-6  # Under the max-norm, the weight of the mean change against the largest.
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -136,7 +136,8 @@ class _Program:
             ]
             self._levers = np.concatenate([levers[~taken[levers]], levers[taken[levers]]])
             direct = sparse.hstack([(sign @ direct).tocsc()[:, ~taken[levers]], *effects])
-            gains, self._equal = sparse.hstack([direct, -direct], format="csr"), None
+            gains = sparse.hstack([direct, -direct], format="csr")
+            self._equal = gains[:0]
         else:
             lowered = lower(game)
             flows = flow_matrix(lowered.problem)[~arena.is_terminal][:, lowered.source >= 0]
@@ -180,44 +181,22 @@ class _Program:
 
         slack = -gain[self._rivals] / self._units
         scale, moves = -slack.min(), 2 * len(self._levers)
-        slack, most = np.minimum(slack / scale, _REACH), math.inf
-        width, even = self._gains.shape[1], None
-        if evenly:  # First the least largest change; then, within that, the least sum.
-            caps = sparse.hstack([sparse.eye_array(moves, width), -np.ones((moves, 1))])
-            rows = sparse.vstack([_widened(self._gains), caps])
-            cost = (np.arange(width + 1) == width).astype(float)
-            even = self._run(cost, rows, np.append(slack, np.zeros(moves)), _widened(self._equal))
-            if even is None:
-                return None
-            most = even[-1]
-        cost = (np.arange(width) < moves).astype(float)
-        sparing = self._run(cost, self._gains, slack, self._equal, most)
-        if (found := even if sparing is None else sparing) is None:
+        rows = sparse.vstack([self._equal, self._gains])
+        upper = np.append(np.zeros(self._equal.shape[0]), np.minimum(slack / scale, _REACH))
+        cost = (np.arange(rows.shape[1]) < moves).astype(float)
+        if evenly:
+            # One more column caps every change. Minimising the sum in a second LP, under the least
+            # cap, would leave HiGHS a feasible set with no interior, which defeats it.
+            count, width = moves // 2, len(cost)
+            sizes = sparse.eye_array(count, width) + sparse.eye_array(count, width, k=count)
+            rows = sparse.block_array([[rows, None], [sizes, -np.ones((count, 1))]])
+            upper = np.append(upper, np.zeros(count))
+            cost = np.append(cost, count / _THRIFT) * math.sqrt(_THRIFT)
+        lower = np.where(np.arange(len(upper)) < self._equal.shape[0], 0, -np.inf)
+        columns = np.where(cost > 0, 0, -np.inf), np.full(len(cost), np.inf)
+        if (found := minimise(rows, cost, (lower, upper), columns)) is None:
             return None
         rise, fall = np.split(found[:moves], 2)
         step = np.zeros(len(gain))
         step[self._levers] = scale * (rise - fall)
         return step
-
-    def _run(
-        self, cost: Floats, rows: Any, slack: Floats, equal: Any, most: float = math.inf
-    ) -> Floats | None:
-        from scipy.optimize import linprog
-
-        bounds = np.tile([-math.inf, math.inf], (len(cost), 1))
-        bounds[: 2 * len(self._levers)] = 0, most
-        zeros = None if equal is None else np.zeros(equal.shape[0])
-        result = linprog(cost, rows, slack, equal, zeros, bounds, "highs", options=_OPTIONS)
-        if result.status not in (0, 2):
-            raise SolverError(f"HiGHS did not solve the design's LP: {result.message}")
-        solution: Floats | None = result.x
-        return solution
-
-
-def _widened(matrix: Any) -> Any:
-    """Return the matrix, if there is one, with one more column of zeros."""
-    from scipy import sparse
-
-    if matrix is None:
-        return None
-    return sparse.hstack([matrix, sparse.csr_array((matrix.shape[0], 1))])
