@@ -280,3 +280,41 @@ def test_arguments_replace_the_files_word_or_are_refused(folder):
         tb.read(folder / "game.xlsx")
     with pytest.raises(tb.FormatError, match="cannot read"):
         tb.read(folder / "absent.json")
+
+
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize(
+    "outcomes",
+    [
+        [(1, 0), ("1e-320", 1e300)],
+        [("1/3", "3e-320"), ("2/3", "7e-321")],
+        [(0.1, 1.7976931348623157e308), (0.9, 1.7976931348623155e308)],
+    ],
+)
+def test_mean_rewards_hold_their_digits_at_the_ends_of_doubles(outcomes):
+    rows = [(0, 0, 0, *outcome) for outcome in outcomes]
+    game = tb.Game.from_transitions(rows, {0: "max"}, 0.5)
+    assert game.reward[0] == pytest.approx(float(game.arena.exact.rewards[0]), rel=1e-15, abs=0)
+
+
+@given(st.randoms(use_true_random=False), st.sampled_from(["shuffled", "by state", "in order"]))
+def test_rows_may_come_in_any_order_and_repeat(random, order):
+    rows = []
+    for state, action in [(0, "b"), (0, "a"), (1, "a"), (2, "c"), (2, "a")]:
+        weights = [random.randint(0, 2) for _ in range(3)] + [1]
+        shares = [Fraction(weight, sum(weights)) for weight in weights]
+        rows += [(state, action, random.randrange(3), p, random.randint(-1, 1)) for p in shares]
+    if order != "in order":
+        random.shuffle(rows)
+    if order == "by state":
+        rows.sort(key=lambda row: row[0])
+    pairs = sorted(dict.fromkeys(row[:2] for row in rows), key=lambda pair: pair[0])
+    expected = []
+    for pair in pairs:
+        own = [row[2:] for row in rows if row[:2] == pair]
+        mean = sum(p * reward for _, p, reward in own)
+        shares = [sum(p for to, p, _ in own if to == successor) for successor in range(3)]
+        expected += [(*pair, to, p, mean) for to, p in enumerate(shares) if p]
+    game = tb.Game.from_transitions(rows, dict.fromkeys(range(3), "max"), 0.5)
+    assert list(game.rows()) == expected
+    assert game.transitions.data == pytest.approx([float(row[3]) for row in expected], rel=1e-15)

@@ -19,6 +19,7 @@ from tbsg_lp.errors import ModelError
 SUM_TOLERANCE = 1e-5
 MAX_TRANSITIONS = 2**31 - 1
 _CANCELLATION = 4  # An expected reward this much smaller than its terms is computed exactly.
+_TINY = 1e-300  # So is one with smaller terms than this, since doubles there lose digits.
 
 
 @dataclass(frozen=True, eq=False)
@@ -183,9 +184,11 @@ def _expected_rewards(
     if not differs.any():
         return rewards[first]
     uneven = np.logical_or.reduceat(differs, first)
-    means: Floats = np.where(uneven, np.add.reduceat(shares * rewards, first), rewards[first])
-    terms = np.add.reduceat(shares * np.abs(rewards), first)
-    cancelled = np.flatnonzero(uneven & (_CANCELLATION * np.abs(means) <= terms))
+    with np.errstate(over="ignore"):  # Infinite terms count as cancelled.
+        means: Floats = np.where(uneven, np.add.reduceat(shares * rewards, first), rewards[first])
+        terms = np.add.reduceat(shares * np.abs(rewards), first)
+    blurred = (np.minimum.reduceat(shares, first) < _TINY) | (terms < _TINY)
+    cancelled = np.flatnonzero(uneven & (blurred | (np.abs(means) <= terms / _CANCELLATION)))
     rows, pointers = members(row_ptr, cancelled)
     ratios = _mean_ratios(probability.take(rows).ratios(), reward.take(rows).ratios(), pointers)
     # What underflows keeps its sign, which decides whether a total reward is infinite.
