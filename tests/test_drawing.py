@@ -70,6 +70,13 @@ def test_infinite_values_and_fractions():
     assert {"∞", "1/3", "2/3"} <= set(texts(tb.draw(tb.solve(game))))
 
 
+def test_a_picture_claims_only_what_holds(market):
+    enclosed = tb.draw(market, tb.certify(market, kind="enclosure")).dot
+    assert "lower bounds" in enclosed and "optimal" not in enclosed
+    reaching = market.with_objective(tb.Reachability(["gone"]))
+    assert "(+1)" in tb.draw(market).dot and "(+1)" not in tb.draw(reaching).dot
+
+
 def test_a_neighbourhood_holds_what_lies_ahead():
     picture = tb.draw(generators.forest(1000), around=500, depth=2)
     assert {s for s in range(1000) if f"<b>{s}</b>" in picture.dot} == {0, 1, 500, 501, 502}
@@ -112,12 +119,15 @@ def test_without_graphviz_only_the_source_is_available(market, tmp_path, monkeyp
 
 
 def test_bad_requests_are_refused(market, tmp_path):
+    solution = tb.solve(market)
     for request, message in [
         (lambda: tb.draw(market, around="nowhere"), "no state 'nowhere'"),
         (lambda: tb.draw(market, depth=-1), "depth"),
         (lambda: tb.draw("market.json"), "takes a Game"),
         (lambda: tb.draw(market, {}), "Solution or a Certificate"),
-        (lambda: tb.draw(market, tb.solve(generators.forest(7))), "another game"),
+        (lambda: tb.draw(market, tb.certify(generators.forest(7))), "another game"),
+        (lambda: tb.draw(market.with_objective(tb.Discounted(0.5)), solution), "its objective"),
+        (lambda: tb.draw(market, SimpleNamespace(value={}, strategy={})), "or a Certificate"),
         (lambda: tb.draw(market).save(tmp_path / "game.txt"), "ends in one of"),
         (lambda: plot_convergence(market), "Solutions"),
         (lambda: plot_intervals(market), "what learn returns"),

@@ -6,8 +6,10 @@ from collections.abc import Hashable, Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any
 
+from tbsg_lp.core.certificate import Certificate
 from tbsg_lp.core.game import Game
 from tbsg_lp.core.numbers import exact
+from tbsg_lp.core.objectives import Reachability, Safety
 from tbsg_lp.core.solution import Solution
 from tbsg_lp.drawing import scene
 from tbsg_lp.drawing.picture import Picture
@@ -22,7 +24,7 @@ _SIMPLE_DENOMINATOR = 100
 
 def draw(
     game: Game | Solution,
-    solution: Any = None,
+    solution: Solution | Certificate | None = None,
     *,
     around: Hashable | None = None,
     depth: int | None = None,
@@ -57,15 +59,24 @@ def draw(
     return Picture("\n".join(painter.lines(shown)), len(shown.states))
 
 
-def _answers(game: Game, solution: Any) -> tuple[Mapping[Any, Any], Mapping[Any, Any]]:
+def _answers(game: Game, solution: object) -> tuple[Mapping[Any, Any], Mapping[Any, Any], str]:
+    """Return the values and actions to show, and what the caption may claim of them."""
+    values: Mapping[Any, Any]
+    strategy: Mapping[Any, Any]
     if solution is None:
-        return {}, {}
-    if not hasattr(solution, "value") or not hasattr(solution, "strategy"):
+        return {}, {}, ""
+    if isinstance(solution, Certificate):
+        values, strategy = solution.lower, solution.play or solution.strategy
+        claim = "bold: optimal action" if solution.exact else "lower bounds; bold: the strategy"
+    elif isinstance(solution, Solution):
+        values, strategy, claim = solution.value, solution.strategy, "bold: optimal action"
+        if solution.game.objective != game.objective:
+            raise ModelError("the solution is of another game: its objective differs")
+    else:
         raise ModelError(f"draw shows a Solution or a Certificate, not a {type(solution).__name__}")
-    values = getattr(solution, "lower", solution.value)  # An enclosure's bounds agree to the eye.
     if len(values) != len(game.states) or game.states[0] not in values:
         raise ModelError("the solution is of another game: its states differ")
-    return values, getattr(solution, "play", None) or solution.strategy
+    return values, strategy, claim
 
 
 @dataclass(frozen=True)
@@ -73,6 +84,7 @@ class _Painter:
     game: Game
     values: Mapping[Any, Any]
     strategy: Mapping[Any, Any]
+    claim: str
 
     def chosen(self, state: int) -> int:
         """Return the position of the action to stress in this state, or -1."""
@@ -122,7 +134,7 @@ class _Painter:
         stroke, ink = (owner, owner) if best or not self.values else (FAINT, MUTED)
         look = f'color="{stroke}", fontcolor="{ink}"'
         label, reward = _text(arena.action_name(action)), float(arena.reward[action])
-        if reward:
+        if reward and not isinstance(self.game.objective, Reachability | Safety):
             label += f" ({'+' * (reward > 0)}{_number(reward)})"
         label = f"<b>{label}</b>" if best else label
         stem = f"label=<{label} >, {look}, penwidth={2.4 if best else 1}, weight={4 if best else 2}"
@@ -149,8 +161,8 @@ class _Painter:
         ]
         if game.is_target[shown.states].any():
             notes.append("double border: target")
-        if self.values:
-            notes.append("bold: optimal action")
+        if self.claim:
+            notes.append(self.claim)
         if game.discount != 1:
             notes.append(f"discount {game.discount:.10g}")
         if len(shown.moves) < len(shown.states):
