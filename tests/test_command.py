@@ -113,10 +113,15 @@ def test_a_time_limit_gives_the_bounds_so_far(run):
         ("solve game.json --threads 0", "threads"),
         ("solve game.json -o game.json", "already uses"),
         ("solve game.json -o nowhere/out.json", "no such folder"),
-        ("solve game.json -o out.umb", "json or csv"),
+        ("solve game.json -o out.umb", "end its name in .json or .csv$"),
+        ("solve game.json -o out.txt", "end its name in .json or .csv$"),
+        ("solve game.json --certificate proof.csv", "end its name in .json$"),
+        ("solve game.json -o a.json --certificate a.json", "already uses"),
+        ("solve game.json --horizon 2 --discount ''", "the discount is ''"),
+        ("solve game.json --discount -1/2", "discount.*at least 0"),
         ("solve game.json --start game.json", "holds no solution"),
         ("verify game.json game.json", "holds no certificate"),
-        ("convert game.json out.prism", "cannot be written as prism"),
+        ("convert game.json out.prism", "end its name in .json or .csv or .graphml"),
         ("export game.json -o a.lp --against firm=hold", "states of min"),
         ("info . --format json", "cannot read"),
         ("", "required"),
@@ -162,6 +167,18 @@ def test_draw(run):
     assert "launch" in run("draw game.json") and "digraph" in run("draw game.csv --unsolved")
     assert run("draw game.json --around gone -o game.dot --json")["states"] == 1
     assert "gone" in Path("game.dot").read_text()
+
+
+def test_draw_has_the_librarys_defaults(run):
+    tb.write(game := tb.generators.forest(100), "forest.json")
+    assert run("draw forest.json --no-progress").strip() == tb.draw(tb.solve(game)).dot.strip()
+
+
+def test_results_convert_as_far_as_they_can(run):
+    run("solve game.json -o solution.json --certificate proof.json")
+    run("convert solution.json game.graphml")
+    assert list(tb.read("game.graphml").rows()) == list(tb.read("game.json").rows())
+    assert "are fixed" in run("convert proof.json proof.csv --discount 0.5", 2)
 
 
 @pytest.mark.parametrize(

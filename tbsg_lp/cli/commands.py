@@ -42,7 +42,8 @@ def _result(path: str, kind: type) -> Any:
 
 def solve(options: Namespace) -> Report:
     """Solve, and perhaps cross-check and certify."""
-    inputs.check_outputs([options.output, options.certificate], [options.game], _RESULT_FORMATS)
+    inputs.check_output(options.output, [options.game], _RESULT_FORMATS)
+    inputs.check_output(options.certificate, [options.game, options.output], ["json"])
     game, running = inputs.game(options), _running(options)
     start = _result(options.start, Solution) if options.start else None
     solution = tb.solve(game, options.method, start=start, cold=options.cold, **running)
@@ -62,7 +63,7 @@ def solve(options: Namespace) -> Report:
 
 def certify(options: Namespace) -> Report:
     """Prove a game's values and strategies."""
-    inputs.check_outputs([options.output], [options.game], _RESULT_FORMATS)
+    inputs.check_output(options.output, [options.game], _RESULT_FORMATS)
     content = inputs.load(options)
     game = inputs.game(options, content)
     solution = content if isinstance(content, Solution) else None
@@ -119,8 +120,10 @@ def _game_facts(draft: Draft) -> dict[str, Any]:
 
 def convert(options: Namespace) -> Report:
     """Write a file in another format, and say what that loses."""
-    inputs.check_outputs([options.output], [options.game])
+    inputs.check_output(options.output, [options.game], () if options.to else dispatch.WRITTEN)
     kind, content = dispatch.format_of(options.output, options.to), inputs.load(options)
+    if isinstance(content, Solution) and kind not in _RESULT_FORMATS:
+        content = inputs.draft_of(content)
     with files.reading(options.game):
         lost = dispatch.save(content, options.output, kind)
     if lost:
@@ -130,8 +133,8 @@ def convert(options: Namespace) -> Report:
 
 def learn(options: Namespace) -> Report:
     """Learn from a log."""
-    inputs.check_outputs([options.output], [options.log], ["csv"])
-    inputs.check_outputs([options.save_game], [options.log, options.output or options.log])
+    inputs.check_output(options.output, [options.log], ["csv"])
+    inputs.check_output(options.save_game, [options.log, options.output], dispatch.WRITTEN)
     fit = tb.learn_from_log(
         options.log,
         dict(inputs.assignments(options.state)) or options.player,
@@ -150,15 +153,15 @@ def learn(options: Namespace) -> Report:
 
 def draw(options: Namespace) -> Report:
     """Draw a game into a file, or print its DOT."""
-    inputs.check_outputs([options.output], [options.game])
+    inputs.check_output(options.output, [options.game])
     content = inputs.load(options)
     if options.unsolved and isinstance(content, Draft) and content.objective is None:
         content = content._replace(objective=tb.TotalReward())
     game = inputs.game(options, content)
-    around = inputs.state(game, options.around)
+    around, running = inputs.state(game, options.around), _running(options)
     solution = None
     if not options.unsolved:
-        solution = content if isinstance(content, Solution) else tb.solve(game)
+        solution = content if isinstance(content, Solution) else tb.solve(game, **running)
     picture = tb.draw(
         game, solution, around=around, depth=options.depth, max_states=options.max_states
     )
@@ -170,7 +173,7 @@ def draw(options: Namespace) -> Report:
 
 def export(options: Namespace) -> Report:
     """Write a player's LP against the opponent's given actions, and optimal ones elsewhere."""
-    inputs.check_outputs([options.output], [options.game])
+    inputs.check_output(options.output, [options.game])
     game = inputs.game(options)
     player = options.player or ("max" if game.is_max.any() else "min")
     opponent = "min" if player == "max" else "max"
@@ -181,7 +184,7 @@ def export(options: Namespace) -> Report:
             raise ModelError(f"--against takes states of {opponent}, which {state!r} is not")
         against[state] = inputs.named(game.actions(state), action, "action")
     if len(against) < list(game.players.values()).count(opponent):
-        against = {**tb.solve(game).strategy.of(opponent), **against}
+        against = {**tb.solve(game, **_running(options)).strategy.of(opponent), **against}
     start = inputs.state(game, options.start)
     tb.modeling.export_lp(game, options.output, against, start, player=player, form=options.form)
     return Report([], {"output": options.output, "player": player, "form": options.form})

@@ -38,6 +38,9 @@ def load(options: Namespace) -> Content:
     with _quiet_stdout():
         content = dispatch.load(options.game, options.format, choices)
     if isinstance(content, Certificate):
+        goals = options.discount, options.horizon, options.initial
+        if options.reach or options.avoid or options.total or goals != (None, None, None):
+            raise FormatError(f"{options.game}: a certificate's objective and start are fixed")
         return content
     draft = draft_of(content)
     with files.reading(options.game):
@@ -93,7 +96,8 @@ def _objective(options: Namespace, game: Game) -> Objective | None:
         raise ModelError("--final needs --horizon")
     if options.horizon is not None:
         final = {state(game, name): paid for name, paid in assignments(options.final)}
-        return FiniteHorizon(options.horizon, options.discount or 1, final)
+        discount = 1 if options.discount is None else options.discount
+        return FiniteHorizon(options.horizon, discount, final)
     if options.discount is not None:
         if options.reach or options.avoid or options.total:
             raise ModelError("--reach, --avoid and --total take no --discount")
@@ -141,16 +145,15 @@ def named(names: Sequence[Hashable], text: str, kind: str) -> Hashable:
     raise UnknownNameError(f"there is no {kind} {text!r}; the {kind}s are {listing(names)}")
 
 
-def check_outputs(
-    outputs: Iterable[str | None], inputs: Iterable[str], formats: Collection[str] = ()
+def check_output(
+    path: str | None, used: Iterable[str | None], formats: Collection[str] = ()
 ) -> None:
-    """Refuse, before any long work, an output that cannot be written or would replace an input."""
-    taken = [os.path.realpath(path) for path in inputs]
-    for path in filter(None, outputs):
-        if os.path.realpath(path) in taken:
-            raise FormatError(f"{path}: this command already uses that file; choose another name")
-        if not Path(path).parent.is_dir():
-            raise FormatError(f"cannot write {path}: there is no such folder")
-        if formats and dispatch.format_of(path) not in formats:
-            raise FormatError(f"{path}: this result can be saved as {' or '.join(formats)}")
-        taken.append(os.path.realpath(path))
+    """Refuse, before any long work, an output that cannot be written or is a file in use."""
+    if path is None:
+        return
+    if os.path.realpath(path) in map(os.path.realpath, filter(None, used)):
+        raise FormatError(f"{path}: this command already uses that file; choose another name")
+    if not Path(path).parent.is_dir():
+        raise FormatError(f"cannot write {path}: there is no such folder")
+    if formats and dispatch.SUFFIXES.get(dispatch.suffix_of(path)) not in formats:
+        raise FormatError(f"cannot write {path}: end its name in .{' or .'.join(formats)}")

@@ -1,6 +1,7 @@
 """The command's arguments."""
 
 import argparse
+import re
 from argparse import ArgumentParser
 from typing import Any
 
@@ -80,6 +81,7 @@ def _work_options(parser: ArgumentParser) -> None:
     )
     parser.add_argument("--time-limit", type=float, metavar="SECONDS", help="for each stage")
     _running_options(parser)
+    _row_options(parser)
 
 
 def _running_options(parser: ArgumentParser) -> None:
@@ -87,6 +89,9 @@ def _running_options(parser: ArgumentParser) -> None:
     parser.add_argument(
         "--progress", action=argparse.BooleanOptionalAction, help="default: on a terminal"
     )
+
+
+def _row_options(parser: ArgumentParser) -> None:
     rows = parser.add_mutually_exclusive_group()
     rows.add_argument("--rows", type=_count, default=40, metavar="N", help="rows to print (40)")
     rows.add_argument("--all", dest="rows", action="store_const", const=None, help="print all rows")
@@ -105,7 +110,7 @@ def _solve(parser: ArgumentParser) -> None:
     parser.add_argument("--cross-check", action="store_true", help="compare all methods")
     parser.add_argument("--certify", action="store_true", help="also prove the answer exactly")
     parser.add_argument("-o", "--output", metavar="FILE", help="save the solution: .json or .csv")
-    parser.add_argument("--certificate", metavar="FILE", help="certify, and save the certificate")
+    parser.add_argument("--certificate", metavar="FILE", help="certify, and save that as .json")
     _work_options(parser)
 
 
@@ -148,6 +153,7 @@ def _learn(parser: ArgumentParser) -> None:
     parser.add_argument("-o", "--output", metavar="FILE", help="save the table as .csv")
     parser.add_argument("--save-game", metavar="FILE", help="save the empirical game")
     _running_options(parser)
+    _row_options(parser)
 
 
 def _draw(parser: ArgumentParser) -> None:
@@ -157,6 +163,7 @@ def _draw(parser: ArgumentParser) -> None:
     parser.add_argument("--around", metavar="STATE", help="draw only what lies ahead of this state")
     parser.add_argument("--depth", type=_count, metavar="STEPS", help="how far ahead")
     parser.add_argument("--max-states", type=_count, default=20, metavar="N", help="default: 20")
+    _running_options(parser)
 
 
 def _export(parser: ArgumentParser) -> None:
@@ -168,6 +175,7 @@ def _export(parser: ArgumentParser) -> None:
     _repeatable(parser, "--against", "STATE=ACTION", "the opponent's action (default: optimal)")
     parser.add_argument("--form", choices=("occupancy", "value"), default="occupancy")
     parser.add_argument("--start", metavar="STATE", help="the state whose value is the optimum")
+    _running_options(parser)
 
 
 _COMMANDS = {
@@ -197,6 +205,8 @@ def build_parser() -> ArgumentParser:
         command = commands.add_parser(
             name, help=summary, description=description, allow_abbrev=False
         )
+        # As from Python 3.14, so that -1e3 and -1/2 are values rather than unknown options.
+        command._negative_number_matcher = re.compile(r"-\.?\d")
         add_options(command)
         command.add_argument("--json", action="store_true", help="print JSON instead of text")
     return parser

@@ -22,7 +22,7 @@ from tbsg_lp.formats.prism_language import read_prism_language
 from tbsg_lp.formats.prism_text import read_prism_text, write_prism_text
 from tbsg_lp.formats.umb import read_umb, write_umb
 
-_SUFFIXES = {
+SUFFIXES = {
     ".json": "json",
     ".csv": "csv",
     ".tsv": "csv",
@@ -31,27 +31,33 @@ _SUFFIXES = {
     ".tra": "tra",
     **dict.fromkeys((".prism", ".pm", ".nm", ".smg"), "prism"),
 }
+WRITTEN = ("json", "csv", "graphml", "umb", "tra")
 _NO_CHOICES = Choices()
 _EXPLICIT_READERS = {"umb": read_umb, "tra": read_prism_text, "prism": read_prism_language}
 _WITHOUT_OBJECTIVE = {"csv": tables.write_table, "umb": write_umb, "tra": write_prism_text}
+
+
+def suffix_of(path: FilePath) -> str:
+    """Return a name's ending in lower case, looking past that of compression."""
+    name = Path(path).name.lower()
+    return Path(Path(name).stem if name.endswith(files.COMPRESSED) else name).suffix
 
 
 def format_of(path: FilePath, format: str | None = None) -> str:
     """Return the format that is asked for, or else the one that the file's name shows."""
     if not isinstance(path, str | os.PathLike):
         raise FormatError(f"the path must be text or a Path, not a {type(path).__name__}")
-    name = Path(path).name.lower()
-    suffix = Path(Path(name).stem if name.endswith(files.COMPRESSED) else name).suffix
-    if format is None and suffix not in _SUFFIXES:
+    suffix = suffix_of(path)
+    if format is None and suffix not in SUFFIXES:
         workbook = 'save the sheet as "CSV UTF-8"; ' * (suffix in (".xlsx", ".xls", ".ods"))
         raise FormatError(
             f"{os.fspath(path)}: the name shows no known format; {workbook}"
-            f"end it in one of {' '.join(_SUFFIXES)}, or give format= (--format)"
+            f"end it in one of {' '.join(SUFFIXES)}, or give format= (--format)"
         )
-    if format is not None and format not in _SUFFIXES.values():
-        known = listing(dict.fromkeys(_SUFFIXES.values()))
+    if format is not None and format not in SUFFIXES.values():
+        known = listing(dict.fromkeys(SUFFIXES.values()))
         raise FormatError(f"the format is {format!r}; choose from {known}")
-    return format or _SUFFIXES[suffix]
+    return format or SUFFIXES[suffix]
 
 
 def load(
