@@ -1,19 +1,16 @@
-"""Time loading games from files and graphs, each beside what it should be compared with.
+"""Time loading games from files and graphs, each beside what it should be compared with."""
 
-Usage: python benchmarks/files.py [umb] [csv] [networkx] [json] [command]
-"""
-
-import subprocess
-import sys
+import argparse
 import tempfile
-import time
 import warnings
+from json import loads
 from pathlib import Path
 
 import networkx as nx
 import numpy as np
 import pandas as pd
 import scipy.sparse as sp
+from harness import chosen, print_header, print_row, show_ratio, show_seconds, timed
 
 import tbsg_lp as tb
 from tbsg_lp.formats import LossWarning
@@ -22,13 +19,7 @@ ACTIONS, SUCCESSORS = 2, 2
 
 
 def best(work, repeats=3):
-    times = []
-    for _ in range(repeats):
-        started = time.perf_counter()
-        result = work()
-        times.append(time.perf_counter() - started)
-        del result
-    return min(times)
+    return min(timed(work)[1] for _ in range(repeats))
 
 
 def table(states, digits=2):
@@ -105,36 +96,24 @@ def networkx(_):
 
 
 def json(folder):
-    from json import loads
-
     path = folder / "game.json"
     tb.write(game_of(table(50_000)), path)
     ours, theirs = best(lambda: tb.read(path)), best(lambda: loads(path.read_text()))
     yield "JSON, 200,000 transitions", ours, "json.loads", theirs
 
 
-def command(folder):
-    path = folder / "small.json"
-    tb.write(game_of(table(10)), path)
-
-    def process(*arguments):
-        return best(
-            lambda: subprocess.run([sys.executable, *arguments], check=True, capture_output=True)
-        )
-
-    ours, theirs = process("-m", "tbsg_lp", "solve", path), process("-c", "import cvxpy")
-    yield "tbsg-lp solve, 10 states, whole process", ours, "importing CVXPY", theirs
-
-
 def main():
+    parts = {"umb": umb, "csv": csv, "networkx": networkx, "json": json}
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("names", nargs="*", metavar="PART", help=", ".join(parts))
+    names = chosen(parser, parser.parse_args().names, parts)
     warnings.simplefilter("ignore", LossWarning)
-    print("| Task | Seconds | Compared with | Its seconds | Ratio |\n|---|---|---|---|---|")
+    print_header("Task", "Time", "Compared with", "Its time", "Ratio")
     with tempfile.TemporaryDirectory() as folder:
-        for part in (umb, csv, networkx, json, command):
-            if part.__name__ in sys.argv[1:] or not sys.argv[1:]:
-                for task, ours, peer, theirs in part(Path(folder)):
-                    compared = f"{theirs:.2f} | {ours / theirs:.1f}" if theirs else " | "
-                    print(f"| {task} | {ours:.2f} | {peer} | {compared} |", flush=True)
+        for name in names:
+            for task, ours, peer, theirs in parts[name](Path(folder)):
+                compared = (show_seconds(theirs), show_ratio(ours / theirs)) if theirs else ("", "")
+                print_row(task, show_seconds(ours), peer, *compared)
 
 
 if __name__ == "__main__":
