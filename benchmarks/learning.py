@@ -1,17 +1,13 @@
-"""Time learning from a simulator and from a log, and count the samples that adaptivity saves.
+"""Time learning from a simulator and from a log, and count the samples that adaptivity saves."""
 
-Run `python benchmarks/learning.py`, or name some of its parts: simulator, samples, log, noisy-log.
-"""
-
-import resource
-import sys
+import argparse
 import tempfile
-import time
 from functools import partial
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
+from harness import chosen, peak_memory, print_header, print_row, show_seconds, timed
 
 import tbsg_lp as tb
 from tbsg_lp.learning.confidence import Plausible
@@ -19,27 +15,21 @@ from tbsg_lp.learning.confidence import Plausible
 LOG_ROWS = 10**7
 
 
-def timed(work):
-    start = time.perf_counter()
-    return work(), time.perf_counter() - start
-
-
 def simulator():
     for discount in (0.9, 0.9999):
         game = tb.generators.garnet(10_000, actions=4, successors=5, discount=discount, rng=0)
         samples = 10**4 if discount == 0.9 else 10**9
         source = tb.Simulator.from_game(game)
-        fit, seconds = timed(partial(tb.learn, source, samples_per_pair=samples, rng=0))
+        fit, seconds = timed(tb.learn, source, samples_per_pair=samples, rng=0)
         lower, upper = fit.lower.to_numpy(), fit.upper.to_numpy()
         # How much narrower could the intervals get, with every digit that doubles hold?
         sets = Plausible.given(fit.model, fit.delta, "both", np.ones(len(game.reward)))
         limit = sets.bound(True, 0, upper)[1].lower - sets.bound(False, 0, lower)[1].upper
         excess = (1 - limit / (upper - lower)).max()
-        unit = 1e9 if sys.platform == "darwin" else 1e6
-        memory = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / unit
         yield (
             f"10,000 states, discount {discount}, {samples:.0e} samples a pair",
-            f"{seconds:.2f} s, {memory:.2f} GB; converged to {excess:.4%} of the width",
+            f"{show_seconds(seconds)}, {peak_memory() / 1e9:.2f} GB; "
+            f"converged to {excess:.4%} of the width",
         )
 
 
@@ -89,20 +79,28 @@ def log(noisy=False):
         theirs, ours = np.min([[timed(work)[1] for work in works] for _ in range(2)], axis=0)
     yield (
         f"a log of {LOG_ROWS:,} rows, with {'noisy' if noisy else 'fixed'} rewards",
-        f"{ours:.2f} s, {ours / theirs:.2f}x `read_csv` and `groupby` ({theirs:.2f} s)",
+        f"{show_seconds(ours)}, {ours / theirs:.2f}x `read_csv` and `groupby` "
+        f"({show_seconds(theirs)})",
     )
 
 
-if __name__ == "__main__":
+def main():
     parts = {
         "simulator": simulator,
         "samples": samples,
         "log": log,
         "noisy-log": partial(log, True),
     }
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("names", nargs="*", metavar="PART", help=f"of {', '.join(parts)}")
+    names = chosen(parser, parser.parse_args().names, parts)
     warm_up = tb.generators.garnet(50, 2, 2, discount=0.999, rng=0)
     tb.learn(tb.Simulator.from_game(warm_up), samples_per_pair=100, rng=0)
-    print("| Task | Result |\n|---|---|")
-    for name in sys.argv[1:] or parts:
-        for task, result in parts[name]():
-            print(f"| {task} | {result} |", flush=True)
+    print_header("Task", "Result")
+    for name in names:
+        for row in parts[name]():
+            print_row(*row)
+
+
+if __name__ == "__main__":
+    main()
