@@ -81,8 +81,11 @@ class Arena:
         if isinstance(self.states, range) and isinstance(state, int | np.integer):
             if 0 <= state < len(self.states):
                 return int(state)
-        elif isinstance(state, Hashable) and state in self._positions:
-            return self._positions[state]
+        else:
+            try:
+                return self._positions[state]
+            except (KeyError, TypeError):
+                pass
         raise UnknownNameError(
             f"there is no state {state!r}; the states are {listing(self.states)}"
         )

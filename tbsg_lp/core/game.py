@@ -55,11 +55,14 @@ class Game:
             initial = arena.states[arena.state_index(initial)]
         for state in objective.final if isinstance(objective, FiniteHorizon) else ():
             arena.state_index(state)
-        named = Labels.of(arena, labels or {})
+        named = Labels.of(arena, {} if labels is None else labels)
         is_target = frozen(named.mask(getattr(objective, "targets", ())))
         vars(self).update(
             arena=arena, objective=objective, initial=initial, labels=named, is_target=is_target
         )
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return type(self), (self.arena, self.objective, self.initial, self.labels)
 
     @classmethod
     def from_networkx(
@@ -138,6 +141,7 @@ class Game:
         """Read a sparse matrix whose rows `state_ptr[s]:state_ptr[s + 1]` are state s's actions.
 
         `reward` has an entry for each action; `is_max` and `terminal` have one for each state.
+        A dense array or a list of rows may stand for the matrix, and may hold exact numbers.
         States, and each state's actions, are 0, 1, ... unless `states` and `actions` name them.
         A matrix of 2**24 entries or more is not copied: it is shared, and made read-only.
 

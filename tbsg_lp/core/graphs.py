@@ -13,7 +13,9 @@ _ORDER = "tbsg_row"  # networkx groups edges by target, which would reorder a st
 
 def arena_from_graph(graph: Any, player: str, action: str, probability: str, reward: str) -> Arena:
     """Read a directed graph whose attributes have these names."""
-    if not hasattr(graph, "is_directed") or not graph.is_directed():
+    import networkx as nx
+
+    if not isinstance(graph, nx.Graph) or not graph.is_directed():
         raise ModelError("a game's graph must be a networkx DiGraph or MultiDiGraph")
     sources: list[Hashable] = []
     targets: list[Hashable] = []

@@ -28,7 +28,7 @@ def arena_from_arrays(
     action_names: Sequence[Hashable] | None = None,
 ) -> Arena:
     """Validate the arrays, without ever making the matrix dense."""
-    pointers, matrix = _offsets(state_ptr), _sparse(transitions)
+    pointers, (matrix, entries) = _offsets(state_ptr), _sparse(transitions)
     size, actions = len(pointers) - 1, int(pointers[-1])
     columns.check_size(size, matrix.nnz)
     if matrix.shape != (actions, size):
@@ -54,11 +54,10 @@ def arena_from_arrays(
 
     given = _vector(reward, actions, "reward", "action")
     rewards = Numbers.parse(given.copy(), lambda action: f"{where(action)}: the reward")
-    shares = Numbers.parse(matrix.data, lambda entry: f"{where_entry(entry)}: the probability")
+    shares = Numbers.parse(entries, lambda entry: f"{where_entry(entry)}: the probability")
     columns.check_signs(shares.floats, where_entry)
-    sums = type(matrix)((shares.floats, matrix.indices, matrix.indptr), matrix.shape) @ np.ones(
-        size
-    )
+    matrix.data = shares.floats
+    sums = matrix @ np.ones(size)
     columns.check_sums(sums, where)
 
     if not matrix.has_canonical_format or not shares.floats.all():
@@ -74,7 +73,7 @@ def arena_from_arrays(
     indptr, indices = (
         keep(a.astype(np.int32, copy=False)) for a in (matrix.indptr, matrix.indices)
     )
-    shares = Numbers(keep(shares.floats))
+    shares = Numbers(keep(shares.floats), shares.originals)
     rounding, probability = columns.rounding_bound(indptr), shares.floats
     if max(sums.max(initial=1) - 1, 1 - sums.min(initial=1)) > rounding / 2 - 2 * EPSILON:
         probability = probability / np.repeat(sums, np.diff(indptr))
@@ -97,7 +96,10 @@ def _locked(array: NDArray[Any]) -> NDArray[Any]:
 
 
 def _offsets(state_ptr: ArrayLike) -> Ints:
-    pointers = np.asarray(state_ptr)
+    try:
+        pointers = np.asarray(state_ptr)
+    except ValueError:
+        pointers = np.empty(0)
     if pointers.ndim != 1 or not len(pointers) or pointers.dtype.kind not in "iu":
         raise ModelError("state_ptr must be a vector of integers, one more than there are states")
     if pointers[0] != 0 or (pointers[1:] < pointers[:-1]).any():
@@ -105,13 +107,20 @@ def _offsets(state_ptr: ArrayLike) -> Ints:
     return pointers
 
 
-def _sparse(transitions: Any) -> Any:
+def _sparse(transitions: Any) -> tuple[Any, NDArray[Any]]:
+    """Return a matrix with the pattern of the given one, and its entries as they were given."""
     from scipy import sparse
 
     try:
-        matrix = (
-            transitions.tocsr() if sparse.issparse(transitions) else sparse.csr_array(transitions)
-        )
+        if sparse.issparse(transitions):
+            matrix = transitions.tocsr()
+            entries = matrix.data[: matrix.indptr[-1]]
+        else:
+            dense = _array(transitions)
+            if dense.ndim != 2:
+                raise ValueError("give a sparse matrix, or rows of equal length")
+            listed = dense != 0
+            matrix, entries = sparse.csr_array(listed), dense[listed]
         # A second wrapper, since the check may replace arrays and the user's flags may be stale.
         checked = sparse.csr_array((matrix.data, matrix.indices, matrix.indptr), matrix.shape)
         checked.check_format(full_check=True)
@@ -121,12 +130,16 @@ def _sparse(transitions: Any) -> Any:
         ) from None
     if checked.nnz >= SHARED_TRANSITIONS:
         frozen(matrix.data), frozen(matrix.indices), frozen(matrix.indptr)
-    return checked.astype(np.float64) if checked.dtype.kind in "biu" else checked
+    return checked, entries.astype(np.float64) if entries.dtype.kind in "biu" else entries
+
+
+def _array(values: ArrayLike) -> NDArray[Any]:
+    # A mixed list must not be coerced, which would round big integers or turn floats into text.
+    return np.asarray(values, object if isinstance(values, list | tuple) else None)
 
 
 def _vector(values: ArrayLike, length: int, name: str, owner: str) -> NDArray[Any]:
-    # A mixed list must not be coerced, which would round big integers or turn floats into text.
-    vector = np.asarray(values, object if isinstance(values, list | tuple) else None)
+    vector = _array(values)
     if vector.shape != (length,):
         raise ModelError(
             f"{name} has the shape {vector.shape}; it needs {length} entries, one for each {owner}"
@@ -141,8 +154,17 @@ def _flags(values: ArrayLike, length: int, name: str) -> Bools:
     return vector.astype(bool)
 
 
+def _names(given: Sequence[Hashable], what: str) -> tuple[Hashable, ...]:
+    try:
+        names = tuple(given.tolist() if isinstance(given, np.ndarray) else given)
+        hash(names)
+    except TypeError:
+        raise ModelError(f"{what} must be a list of hashable names, such as tuples") from None
+    return names
+
+
 def _distinct_states(states: Sequence[Hashable], size: int) -> tuple[Hashable, ...]:
-    names = tuple(states.tolist() if isinstance(states, np.ndarray) else states)
+    names = _names(states, "states")
     if not len(names) == len(set(names)) == size:
         raise ModelError(f"states must hold {size} different names, one for each state")
     return names
@@ -151,7 +173,7 @@ def _distinct_states(states: Sequence[Hashable], size: int) -> tuple[Hashable, .
 def _distinct_actions(
     actions: Sequence[Hashable], pointers: Ints, states: Sequence[Hashable]
 ) -> tuple[Hashable, ...]:
-    names = tuple(actions.tolist() if isinstance(actions, np.ndarray) else actions)
+    names = _names(actions, "actions")
     if len(names) != pointers[-1]:
         raise ModelError(f"actions must hold {pointers[-1]} names, one for each action")
     for state in np.flatnonzero(np.diff(pointers) > 1).tolist():

@@ -4,6 +4,7 @@ import math
 import re
 import reprlib
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from decimal import Decimal
 from fractions import Fraction
@@ -32,6 +33,8 @@ def exact(value: object, what: str = "the number") -> Fraction:
     >>> exact(0.1), exact(0.33333333333333337), exact("2/7")
     (Fraction(1, 10), Fraction(1, 3), Fraction(2, 7))
     """
+    if isinstance(value, str | Decimal) and len(str(value)) > MAX_CHARACTERS:
+        raise ModelError(f"{what} is longer than {MAX_CHARACTERS:,} characters; round it")
     try:
         fraction = _fraction(value)
         if fraction and not float(fraction):
@@ -61,7 +64,7 @@ def _fraction(value: object) -> Fraction:
         return Fraction(int(value))
     if isinstance(value, str | Decimal):
         text = str(value)
-        if len(text) > MAX_CHARACTERS or _HUGE_EXPONENT.search(text):
+        if _HUGE_EXPONENT.search(text):
             raise OverflowError
         return Fraction(text)
     raise TypeError
@@ -141,11 +144,7 @@ class Numbers:
     def parse(cls, values: Sequence[Any] | NDArray[Any], what: Callable[[int], str]) -> Self:
         """Read a column. `what(i)` names entry i in an error."""
         if not isinstance(values, np.ndarray):
-            plain = set(map(type, values)) <= {float, int, np.float64, np.int64}
-            if plain and -(2**53) < min(values, default=0) <= max(values, default=0) < 2**53:
-                values = np.array(values, np.float64)
-            else:
-                values = np.fromiter(values, object, len(values))
+            values = _as_array(values)
         if values.dtype.kind == "f":
             column = cls(_widened(values))
         elif values.dtype.kind in "iu":
@@ -173,6 +172,16 @@ class Numbers:
         from_text, from_float = cache(_ratio), cache(float_ratio)
         readers: dict[type, Callable[[Any], Ratio]] = {str: from_text, float: from_float}
         return [readers.get(type(value), _ratio)(value) for value in self.originals.tolist()]
+
+
+def _as_array(values: Sequence[Any]) -> NDArray[Any]:
+    """Return doubles if they lose nothing, and otherwise the objects themselves."""
+    if set(map(type, values)) <= {float, int, np.float64, np.int64}:
+        with suppress(OverflowError):
+            doubles = np.array(values, np.float64)
+            if np.abs(doubles).max(initial=0) < 2**53:
+                return doubles
+    return np.fromiter(values, object, len(values))
 
 
 def _ratio(value: object) -> Ratio:

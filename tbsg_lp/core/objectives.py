@@ -1,6 +1,5 @@
 """What the players play for. Max maximises the objective, and Min minimises it."""
 
-import operator
 from collections.abc import Hashable, Iterable, Mapping
 from dataclasses import dataclass
 from fractions import Fraction
@@ -16,6 +15,7 @@ Targets = str | frozenset[Hashable]
 """A label's name, or a set of states."""
 
 MAX_STEPS = 10**7
+_LEAST_LEAK = 1e-300  # Solvers divide by 1 - discount, so it must be an ordinary double.
 
 
 def _targets(targets: str | Iterable[Hashable]) -> Targets:
@@ -55,6 +55,10 @@ class Discounted:
             raise ModelError(
                 f"the discount is {discount}, but must be at least 0 and below 1; "
                 "for an undiscounted sum, use objective=TotalReward(targets)"
+            )
+        if 1 - value < _LEAST_LEAK:
+            raise ModelError(
+                f"the discount is within {_LEAST_LEAK:g} of 1; use objective=TotalReward(targets)"
             )
         vars(self).update(discount=value)
 
@@ -130,7 +134,7 @@ class FiniteHorizon:
     def __init__(
         self, steps: int, discount: Number = 1, final: Mapping[Any, Number] | None = None
     ) -> None:
-        whole = hasattr(steps, "__index__") and not isinstance(steps, bool)
+        whole = isinstance(steps, int | np.integer) and not isinstance(steps, bool)
         if not whole or not 0 <= steps <= MAX_STEPS:
             raise ModelError(f"steps is {steps!r}; give a whole number from 0 to {MAX_STEPS:,}")
         factor = exact(discount, "the discount")
@@ -142,7 +146,7 @@ class FiniteHorizon:
             state: exact(reward, f"the final reward of state {state!r}")
             for state, reward in (final or {}).items()
         }
-        vars(self).update(steps=operator.index(steps), discount=factor, final=rewards)
+        vars(self).update(steps=int(steps), discount=factor, final=rewards)
 
     def __hash__(self) -> int:
         return hash((self.steps, self.discount))

@@ -18,6 +18,7 @@ from tbsg_lp.core.text import listing
 from tbsg_lp.errors import ModelError
 
 PLAYERS = ("max", "min", "chance", "terminal")
+_ROW = "(state, action, next state, probability, reward)"
 
 
 class Rows(NamedTuple):
@@ -36,14 +37,15 @@ class Rows(NamedTuple):
 
 def transpose(rows: Iterable[Sequence[Any]]) -> Rows:
     """Turn (state, action, next state, probability, reward) rows into columns."""
+    if not np.iterable(rows):
+        raise ModelError(f"the rows are {rows!r}; give a list of {_ROW}")
     listed = list(rows)
     if not set(map(type, listed)) <= {tuple, list} or set(map(len, listed)) - {5}:
         for number, row in enumerate(listed, 1):
-            if isinstance(row, str | Mapping) or not hasattr(row, "__len__") or len(row) != 5:
-                raise ModelError(
-                    f"row {number} is {row!r}; "
-                    "write (state, action, next state, probability, reward)"
-                )
+            if isinstance(row, str) or not isinstance(row, Sequence | np.ndarray | np.void):
+                raise ModelError(f"row {number} is {row!r}; write a tuple {_ROW}")
+            if len(row) != 5:
+                raise ModelError(f"row {number} is {row!r}; write {_ROW}")
     return Rows(*(list(map(itemgetter(field), listed)) for field in range(5)))
 
 
@@ -79,14 +81,14 @@ def arena_from_rows(rows: Rows, players: Mapping[Any, Any]) -> Arena:
             source=_encode(rows.state, positions, rows.describe),
             action=actions,
             target=_encode(rows.successor, positions, rows.describe),
-            probability=_probabilities(rows),
-            reward=Numbers.parse(rows.reward, lambda row: f"{rows.describe(row)}: the reward"),
+            probability=_column(rows, "probability"),
+            reward=_column(rows, "reward"),
         )
     )
 
 
-def _probabilities(rows: Rows) -> Numbers:
-    return Numbers.parse(rows.probability, lambda row: f"{rows.describe(row)}: the probability")
+def _column(rows: Rows, field: str) -> Numbers:
+    return Numbers.parse(getattr(rows, field), lambda row: f"{rows.describe(row)}: the {field}")
 
 
 def _encode(
@@ -121,7 +123,8 @@ def _fold_chance(rows: Rows, owners: Mapping[Hashable, str]) -> Rows:
     for row, node in enumerate(rows.state):
         if node in edges:
             edges[node].append(row)
-    probabilities, nodes = _probabilities(rows).floats, list(edges)
+    probabilities, nodes = _column(rows, "probability").floats, list(edges)
+    pays = (_column(rows, "reward").floats != 0).tolist()
     check_signs(probabilities, rows.describe)
     sums = np.bincount(sources, probabilities, len(owners))[[positions[node] for node in nodes]]
     check_sums(sums.astype(np.float64), lambda node: f"chance node {nodes[node]!r}")
@@ -129,8 +132,7 @@ def _fold_chance(rows: Rows, owners: Mapping[Hashable, str]) -> Rows:
     lotteries: dict[Hashable, _Lottery] = {}
 
     def numbers(row: int) -> tuple[Fraction, Fraction]:
-        reward = exact(rows.reward[row], f"{rows.describe(row)}: the reward")
-        return exact(rows.probability[row]), reward
+        return exact(rows.probability[row]), exact(rows.reward[row])
 
     def lottery(node: Hashable) -> _Lottery:
         if node not in lotteries:
@@ -153,31 +155,30 @@ def _fold_chance(rows: Rows, owners: Mapping[Hashable, str]) -> Rows:
             "give one of them to a player, with a single action"
         ) from None
 
+    actions = _encode(rows.action, defaultdict(count().__next__), rows.describe)
+    _, pair, sizes = np.unique(
+        actions * len(owners) + sources, return_inverse=True, return_counts=True
+    )
+    is_sure = ((sizes[pair] == 1) & (probabilities == 1)).tolist()
     folded: list[tuple[Any, ...]] = []
     for row, (state, action, node, probability, reward) in enumerate(zip(*rows, strict=True)):
         if state in edges:
             continue
         if node not in edges:
             folded.append((state, action, node, probability, reward))
-        elif _only_forwards(rows, row, edges[node]) and node not in nested:
+        elif (
+            is_sure[row]
+            and node not in nested
+            and not (pays[row] and any(pays[i] for i in edges[node]))
+        ):
             # The numbers pass through as they are, which spares exact arithmetic.
-            folded += [
-                (state, action, rows.successor[i], rows.probability[i], reward or rows.reward[i])
-                for i in edges[node]
-            ]
+            for i in edges[node]:
+                paid = reward if pays[row] else rows.reward[i]
+                folded.append((state, action, rows.successor[i], rows.probability[i], paid))
         else:
             (share, paid), (outcomes, later) = numbers(row), lottery(node)
             folded += [(state, action, end, share * p, paid + later) for end, p in outcomes.items()]
     return transpose(folded)
-
-
-def _only_forwards(rows: Rows, row: int, chance_rows: list[int]) -> bool:
-    """Tell whether a row surely enters a chance node, with rewards on only one side of it."""
-    reward = rows.reward[row]
-    return bool(
-        rows.probability[row] == 1
-        and (reward == 0 or (reward and all(rows.reward[i] == 0 for i in chance_rows)))
-    )
 
 
 def _draw(

@@ -14,6 +14,7 @@ from tbsg_lp.errors import ModelError, UnknownNameError
 
 Key = TypeVar("Key")
 Value = TypeVar("Value")
+_FLAGS = frozenset({bool, np.bool_})
 
 
 class _View(Mapping[Key, Value]):
@@ -117,7 +118,7 @@ class Labels(_View[str, frozenset[Hashable]]):
     """Named sets of states, held as one flag for each state."""
 
     def __init__(self, arena: Arena, masks: Mapping[str, Bools]) -> None:
-        self._arena, self._masks = arena, dict(masks)
+        self._arena, self._masks = arena, {name: frozen(mask) for name, mask in masks.items()}
         self._sets: dict[str, frozenset[Hashable]] = {}
 
     @classmethod
@@ -151,13 +152,20 @@ class Labels(_View[str, frozenset[Hashable]]):
             if states.shape != arena.is_max.shape:
                 raise ModelError(f"a set of states needs {len(arena.states)} flags, one for each")
             return states.copy()
+        names = list(states)
+        positions = list(map(arena.state_index, names))
+        # True equals 1, so a list of flags would pass for the states 0 and 1.
+        if _FLAGS & set(map(type, names)) and _FLAGS.isdisjoint(map(type, arena.states)):
+            raise ModelError("flags are not states; give the states, as from numpy.flatnonzero")
         mask = np.zeros(len(arena.states), bool)
-        mask[list(map(arena.state_index, states))] = True
+        mask[positions] = True
         return mask
 
     def __getitem__(self, name: str) -> frozenset[Hashable]:
+        if not isinstance(name, str):
+            raise UnknownNameError(f"there is no label {name!r}; a label's name is text")
         if name not in self._sets:
-            positions = np.flatnonzero(self.mask(str(name))).tolist()
+            positions = np.flatnonzero(self.mask(name)).tolist()
             self._sets[name] = frozenset(map(self._arena.states.__getitem__, positions))
         return self._sets[name]
 
