@@ -163,7 +163,7 @@ def _by_action(table: Columns) -> tuple[Columns, Ints]:
     """Return the table with each action's rows together, state by state, and their offsets."""
     # An action's rows usually stand together, so only the runs are sorted, and often not even they.
     starts = np.flatnonzero(_changes(table.source) | _changes(table.action))
-    run_ptr = np.append(starts, len(table.source)).astype(np.int32)
+    run_ptr: Ints = np.append(starts, len(table.source)).astype(np.int32)
     source = table.source[starts].astype(np.int64, copy=False)
     key = source * len(table.action_names) + table.action[starts]
     if (source[1:] >= source[:-1]).all() and _changes(np.sort(key, kind="stable")).all():

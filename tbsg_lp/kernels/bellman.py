@@ -54,6 +54,16 @@ def _mean(first: int, end: int, indices: Ints, probability: Floats, values: Floa
     return total
 
 
+@inner
+def _streamed_mean(
+    first: int, end: int, indices: Ints, probability: Floats, values: Floats
+) -> float:
+    """Do as `_mean`, where the rows that follow are read next."""
+    prefetch(probability, first + 128)
+    prefetch(indices, first + 256)
+    return _mean(first, end, indices, probability, values)
+
+
 @tight_kernel
 def first_step(
     first: int, end: int, state_ptr: Ints, reward: Floats, is_max: Bools,
@@ -116,7 +126,7 @@ def follow(
     starts, ends, indices, probability, reward = rows
     low, high = np.inf, -np.inf
     for s in range(unsigned(first), unsigned(end)):
-        out[s] = worth = reward[s] + discount * _mean(
+        out[s] = worth = reward[s] + discount * _streamed_mean(
             starts[s], ends[s], indices, probability, values
         )
         low, high = min(low, worth - values[s]), max(high, worth - values[s])
@@ -161,7 +171,9 @@ def backup(
                 prefetch(values, indices[unsigned(min(np.int64(a) + 4 * AHEAD, len(indices) - 1))])
                 mean = values[unsigned(indices[a])]
             else:
-                mean = _mean(indptr[a], indptr[unsigned(a + 1)], indices, probability, values)
+                mean = _streamed_mean(
+                    indptr[a], indptr[unsigned(a + 1)], indices, probability, values
+                )
             rival = sign * (reward[a] + discount * mean)
             if len(ceiling):
                 ceiling[a] = rival - drifts[unsigned(is_max[s])]

@@ -3,7 +3,7 @@
 from numpy import uint32 as unsigned
 
 from tbsg_lp.arrays import Bools, Ints
-from tbsg_lp.kernels.jit import inner, tight_kernel
+from tbsg_lp.kernels.jit import AHEAD, inner, prefetch, tight_kernel
 
 Graph = tuple[Ints, Ints, Ints, Ints, Ints, Ints]
 """state_ptr, indptr, indices, each action's state, and the actions into each state with offsets."""
@@ -47,10 +47,14 @@ def attract(
         reached = queue[head]
         inside[reached] = True
         head += 1
+        if tail == len(states):  # No state is left to tell.
+            continue
+        prefetch(entry_ptr, queue[min(head + AHEAD, tail - 1)])
+        prefetch(entries, entry_ptr[queue[min(head + AHEAD // 2, tail - 1)]])
         for k in range(unsigned(entry_ptr[reached]), unsigned(entry_ptr[reached + 1])):
             action = unsigned(entries[k])
-            state = unsigned(state_of[action])
-            if missing[state] and allowed[action] and not hits[action]:
+            if allowed[action] and not hits[action] and missing[unsigned(state_of[action])]:
+                state = unsigned(state_of[action])
                 hits[action] = True
                 missing[state] -= 1
                 if not missing[state]:

@@ -13,6 +13,7 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 
 AHEAD = 8
 """How many items ahead of their use to prefetch."""
+_REORDER = {"reassoc", "contract"}
 _OPTIONS = {"nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True}
 
 
@@ -36,6 +37,11 @@ def tight_kernel(function: Function) -> Function:
     return _compile(function, _nrt=False)
 
 
+def summing_kernel(function: Function) -> Function:
+    """Compile like `tight_kernel`, but let sums be reordered and fused."""
+    return _compile(function, _nrt=False, fastmath=_REORDER)
+
+
 def inner(function: Function, **options: Any) -> Function:
     """Compile a helper that only kernels call, and that becomes part of them."""
     options |= {"_nrt": False, "forceinline": True, "no_cpython_wrapper": True}
@@ -44,7 +50,7 @@ def inner(function: Function, **options: Any) -> Function:
 
 def inner_sum(function: Function) -> Function:
     """Compile like `inner`, but let sums be reordered and fused, which our bounds allow for."""
-    return inner(function, fastmath={"reassoc", "contract"})
+    return inner(function, fastmath=_REORDER)
 
 
 @intrinsic  # type: ignore[untyped-decorator]

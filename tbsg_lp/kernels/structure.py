@@ -4,7 +4,7 @@ import numpy as np
 from numpy import uint32 as unsigned
 
 from tbsg_lp.arrays import Bools, Floats, Ints
-from tbsg_lp.kernels.jit import AHEAD, prefetch, tight_kernel
+from tbsg_lp.kernels.jit import AHEAD, prefetch, prefetch_row, tight_kernel
 
 _DONE = 2**31 - 1
 
@@ -133,6 +133,8 @@ def extract(
     """
     size = 0
     for new, action in enumerate(actions):
+        prefetch(indptr, actions[min(new + 4 * AHEAD, len(actions) - 1)])
+        prefetch_row(indptr[actions[min(new + 2 * AHEAD, len(actions) - 1)]], indices, probability)
         new_indptr[new] = size
         leaves, outside, gained = False, 0.0, 0.0
         first, end = unsigned(indptr[action]), unsigned(indptr[action + 1])

@@ -13,8 +13,9 @@ def keep_playable(problem: Problem, choice: Ints, previous: Ints) -> Ints:
     The leader's part of `previous` must be sound. It is restored wherever the new one is not.
     """
     ending = problem.ending
-    if ending is None or not (graph := problem.graph).endless.any():
+    if ending is None or not problem.endless.any():
         return choice
+    graph = problem.graph
     leads = problem.is_max == ending.leader_is_max
     if (leads & (choice != previous)).any():
         allowed = problem.actions_against(choice, leads)

@@ -1,7 +1,6 @@
 """Bellman backups that skip hopeless actions, and what one backup proves."""
 
 import math
-from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -14,7 +13,6 @@ from tbsg_lp.solving.problem import Estimate, Problem
 
 _SKIPPING_PAYS = 5  # Transitions an action; below that, reading beats deciding whether to read.
 _FEW_TRANSITIONS = 20_000
-_SPREAD = np.sort(np.arange(200) * 0.6180339887 % 1)  # Even, and in step with no pattern.
 
 
 class Target(NamedTuple):
@@ -22,6 +20,10 @@ class Target(NamedTuple):
 
     relative: float
     absolute: float = 0.0
+    ceiling: float = math.inf
+    """Values far beyond this are of no use, and count as an overflow."""
+    effort: float = math.inf
+    """The most passes that one evaluation is worth."""
 
 
 class Backup(NamedTuple):
@@ -51,7 +53,7 @@ class Backup(NamedTuple):
     def goal(self, target: Target) -> float:
         """Return the residual that meets the target, or that rounding leaves if that is more."""
         wanted = max(target.relative * self.scale - 2 * self.noise, target.absolute)
-        return max(wanted, self.noise / 2)
+        return max(wanted, self.noise / 2, bellman.UNDERFLOW)
 
     def estimate(self, problem: Problem) -> Estimate:
         """Return the values and strategies, with MacQueen's bound on their error.
@@ -147,15 +149,9 @@ class Backups:
         problem = self._problem
         if len(problem.indices) >= LONG_ROW * len(problem.reward):
             return True
-        actions, states, owners = self._sample
+        actions, states = problem.sample
+        owners = problem.is_max[states].astype(np.intp)
         signs = 2.0 * owners - 1.0
         bounds = signs * problem.reward[actions] if fresh else self._ceiling[actions]
         rivals = np.count_nonzero(bounds + self._drifts[owners] >= signs * (values[states] + gain))
         return bool(rivals < len(actions) / 2)
-
-    @cached_property
-    def _sample(self) -> tuple[Ints, Ints, Ints]:
-        problem = self._problem
-        actions = (_SPREAD * len(problem.reward)).astype(np.int32)
-        states = problem.state_ptr.searchsorted(actions, "right") - 1
-        return actions, states, problem.is_max[states].astype(np.intp)

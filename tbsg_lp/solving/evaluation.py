@@ -1,4 +1,4 @@
-"""Three ways to find the values of a strategy pair, and the rule that chooses among them.
+"""Four ways to find the values of a strategy pair, and the rule that chooses among them.
 
 Each evaluator keeps an estimate of its cost, in passes over the chosen actions. The cheapest runs,
 and may spend twice the estimate of the next cheapest. Whether it finishes or gives up, what it
@@ -12,17 +12,20 @@ from operator import attrgetter
 import numpy as np
 
 from tbsg_lp.arrays import Floats, Ints
+from tbsg_lp.kernels import vectors
 from tbsg_lp.solving.chain import Chain
 from tbsg_lp.solving.factors import Factors
 from tbsg_lp.solving.monitor import Monitor
 from tbsg_lp.solving.problem import Problem
 
 _CALL = 3000  # What calling a kernel costs, in transitions.
+_SERIAL = 4  # How much dearer an entry of the factors is than a transition in a sweep.
+_VECTOR_WORK = 10  # What a step of BiCGSTAB spends on each state, in transitions.
 _FORGETTING = 0.9  # Strategies change, so an idle evaluator's estimate fades until it is retried.
+_UNSAMPLED = 200  # States.
 _HASTY_ROUNDS = 64
 _HASTY_TRIAL = 10
 _DIVERGED = 1e30
-_DROP = 0.03  # Incomplete factors leave out weights below this share of their row.
 
 
 class Evaluator:
@@ -70,32 +73,51 @@ class Elimination(Evaluator):
     def __init__(self, evaluation: "Evaluation") -> None:
         super().__init__(evaluation)
         problem = evaluation.chain.problem
-        worst = problem.size**3 / 3 / evaluation.work_per_pass
-        self.cost = 3.0 if problem.is_deterministic else min(worst, 20.0)
+        # Within a band of width b, eliminating a state takes about b * b steps.
+        width = problem.size / 2 if problem.size <= _UNSAMPLED else _typical_reach(problem)
+        banded = _SERIAL * problem.size * width**2 / evaluation.work_per_pass
+        least = 30.0 * (problem.size > _UNSAMPLED)  # Where sweeps do well, they do better.
+        self.cost = 2 * _SERIAL if problem.is_deterministic else min(least + banded, 150.0)
 
     def run(self, values: Floats, goal: float, allowance: float) -> tuple[Floats, bool]:
-        factors, unit = self.shared.factors, self.shared.work_per_pass
+        factors, unit = self.shared.factors, self.shared.work_per_pass / _SERIAL
         done, work = factors.compute(0.0, allowance * unit)
-        self.cost = 2 + work / unit if done else max(work / unit, 2 * allowance)
+        self.cost = _SERIAL + work / unit if done else max(work / unit, 2 * allowance)
         return (factors.solve(self.shared.chain.rows[4]) if done else values), done
 
 
-class Krylov(Evaluator):
-    """BiCGSTAB on incomplete factors. Best where play mixes slowly and exact factors fill in."""
+def _typical_reach(problem: Problem) -> float:
+    """Return the median distance, in state numbers, that a sample of actions lead."""
+    actions, states = problem.sample
+    firsts = problem.indptr[actions].clip(max=len(problem.indices) - 1)
+    distances = np.sort(np.abs(problem.indices[firsts] - states)) if len(problem.indices) else [0]
+    return float(distances[len(distances) // 2])
 
-    name, cost = "krylov", 30.0
+
+class Krylov(Evaluator):
+    """BiCGSTAB. Best where play mixes fast but for a few slow trends, as between clusters."""
+
+    name, cost = "krylov", 50.0
+
+    def _prepare(self, allowance: float) -> tuple[float, float]:
+        """Return the cost of getting ready, and of one call to `_approximate`."""
+        return 0.0, 0.0
+
+    def _approximate(self, reward: Floats) -> Floats:
+        """Return a guess at the values of these rewards."""
+        return reward
 
     def run(self, values: Floats, goal: float, allowance: float) -> tuple[Floats, bool]:
-        factors, unit = self.shared.factors, self.shared.work_per_pass
-        ready, work = factors.compute(_DROP, allowance * unit)
-        self.cost = max(work / unit, 2 * allowance)
-        if not ready:
-            return values, False
-        spent, per_step = work / unit, 2 * (3 + factors.fill / unit)
+        spent, per_guess = self._prepare(allowance)
+        self.cost = max(spent, 2 * allowance)
+        problem = self.shared.chain.problem
+        per_step = (
+            2 * (1 + per_guess) + _VECTOR_WORK * (problem.size + _CALL) / self.shared.work_per_pass
+        )
         best, least = values, math.inf
         while True:
             residual = self.shared.chain.follow(values)[0] - values
-            size = _largest(residual)
+            size, goal = _largest(residual), max(goal, problem.rounding * _largest(values))
             if size <= goal / 2 or least / 2 <= size <= 8 * goal:  # The latter is rounding's floor.
                 self.cost = spent
                 return values, True
@@ -104,62 +126,89 @@ class Krylov(Evaluator):
             best, least = values, size
             steps = math.ceil((allowance - spent) / per_step)
             change, steps = self._bicgstab(residual / size, goal / 2 / size, steps)
-            values, spent = values + size * change, spent + steps * per_step
+            values, spent = values + size * change, spent + max(steps, 1) * per_step
 
     def _bicgstab(self, rest: Floats, goal: float, most: int) -> tuple[Floats, int]:
         """Return the values of the rewards `rest`, approximately, and the steps taken."""
-        shared, nothing = self.shared, np.zeros_like(rest)
+        shared, (nothing, total) = self.shared, np.zeros((2, len(rest)))
 
-        def advance(direction: Floats) -> tuple[Floats, Floats]:
+        def advance(direction: Floats, other: Floats) -> tuple[Floats, Floats, float, float]:
             shared.monitor.check()
-            step = shared.factors.solve(direction)
-            return step, step - shared.chain.follow(step, nothing)[0]
+            step = self._approximate(direction)
+            effect = shared.chain.follow(step, nothing)[0]
+            return step, effect, *vectors.effect_of(step, effect, other)
 
-        shadow, direction, total = rest, rest, nothing.copy()
-        alignment, steps = _dot(shadow, rest), 0
-        while steps < most and alignment:
+        shadow, direction, steps = rest.copy(), rest.copy(), 0
+        _, alignment = vectors.move(0.0, nothing, nothing, total, rest, shadow, goal)
+        while steps < most and 0 < abs(alignment) < _DIVERGED:
             steps += 1
-            step, effect = advance(direction)
-            if not (overlap := _dot(shadow, effect)):
+            step, effect, overlap, size = advance(direction, shadow)
+            if not (size < _DIVERGED and abs(overlap) * _DIVERGED > abs(alignment)):
                 break
             length = alignment / overlap
-            total += length * step
-            rest = rest - length * effect
-            if not goal < _largest(rest) < _DIVERGED:
+            if not vectors.move(length, step, effect, total, rest, shadow, goal)[0]:
                 break
-            polish, polish_effect = advance(rest)
-            if not (pull := _dot(polish_effect, rest)):
+            polish, polish_effect, pull, size = advance(rest, rest)
+            if not pull * size:
                 break
-            weight = pull / _dot(polish_effect, polish_effect)
-            total += weight * polish
-            rest -= weight * polish_effect
-            if _largest(rest) <= goal:
+            weight, earlier = pull / size, alignment
+            exceeding, alignment = vectors.move(
+                weight, polish, polish_effect, total, rest, shadow, goal
+            )
+            if not exceeding:
                 break
-            earlier, alignment = alignment, _dot(shadow, rest)
-            direction = rest + alignment / earlier * length / weight * (direction - weight * effect)
+            vectors.turn(direction, rest, effect, alignment / earlier * length / weight, weight)
         return total, steps
 
 
-def _dot(left: Floats, right: Floats) -> float:
-    return float(np.einsum("i,i", left, right))  # BLAS would start threads of its own.
+class FactoredKrylov(Krylov):
+    """BiCGSTAB on incomplete factors. Best for grids, where play is slow and exact factors fill."""
+
+    name, cost = "factored krylov", 60.0
+    _factoring = 0.0
+    _drop = 0.03  # The factors leave out weights below this share of their row.
+
+    def run(self, values: Floats, goal: float, allowance: float) -> tuple[Floats, bool]:
+        values, done = super().run(values, goal, allowance)
+        if not done:  # Spend the next attempt on whichever of the two took less of this one.
+            self._drop = (
+                min(self._drop * 5, 0.03) if self._factoring > allowance / 2 else self._drop / 25
+            )
+        return values, done
+
+    def _prepare(self, allowance: float) -> tuple[float, float]:
+        factors, unit = self.shared.factors, self.shared.work_per_pass / _SERIAL
+        ready, work = factors.compute(self._drop, allowance * unit)
+        self._factoring = work / unit
+        return (
+            (work / unit, _SERIAL + factors.fill / unit)
+            if ready
+            else (max(work / unit, allowance), 0)
+        )
+
+    def _approximate(self, reward: Floats) -> Floats:
+        return self.shared.factors.solve(reward)
 
 
 def _largest(values: Floats) -> float:
     return float(max(values.max(), -values.min()))
 
 
-class SlowMixing(Exception):
-    """Evaluating without regard to the game's structure would take long."""
+class TooSlow(Exception):
+    """An evaluation would take more than its caller wanted to spend."""
 
 
 class Evaluation:
     """Finds the values of one strategy pair after another, each by the cheapest evaluator."""
 
-    def __init__(self, problem: Problem, monitor: Monitor, hasty: bool = False) -> None:
-        """A `hasty` one raises SlowMixing as soon as an evaluator gives up, or after many calls."""
+    def __init__(
+        self, problem: Problem, monitor: Monitor, effort: float = math.inf, hasty: bool = False
+    ) -> None:
+        """Raise TooSlow at a cost beyond `effort`; if `hasty`, at any failure or after many calls."""
+        self._effort = effort
         self.chain, self.monitor = Chain(problem), monitor
         self.work_per_pass = self.chain.transitions + 2 * problem.size + _CALL
-        self._evaluators = [Sweeps(self), Elimination(self), Krylov(self)]
+        self._evaluators = [Sweeps(self), Elimination(self), Krylov(self), FactoredKrylov(self)]
         self._hasty, self._calls = hasty, 0
         self.trial = _HASTY_TRIAL if hasty else 3
         """How many sweeps show their pace. Play that soon ends shows none until it does."""
@@ -176,10 +225,12 @@ class Evaluation:
         self.chain.select(choice)
         self._calls += 1
         while True:
-            cheapest, second, _ = sorted(self._evaluators, key=attrgetter("cost"))
+            cheapest, second, *_ = sorted(self._evaluators, key=attrgetter("cost"))
+            if cheapest.cost > self._effort:
+                raise TooSlow
             values, done = cheapest.run(values, goal, 2 * max(second.cost, 20))
             if self._hasty and (not done or self._calls > _HASTY_ROUNDS):
-                raise SlowMixing
+                raise TooSlow
             if done:
                 self.cost = cheapest.cost
                 for idle in self._evaluators:

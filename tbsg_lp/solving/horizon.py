@@ -12,6 +12,7 @@ from tbsg_lp.core.objectives import FiniteHorizon
 from tbsg_lp.core.solution import Solution
 from tbsg_lp.core.views import StateMap, Strategy
 from tbsg_lp.errors import ModelError, SolverError
+from tbsg_lp.kernels.bellman import UNDERFLOW
 from tbsg_lp.solving.backups import Backups, best_rewards
 from tbsg_lp.solving.lowering import lower_discounted
 from tbsg_lp.solving.monitor import Monitor
@@ -75,6 +76,8 @@ class _Induction:
         # The power of the discount on a waiting final reward is rounded anew for each step.
         powers = steps if problem.leak else 0
         error += (powers + 2) * EPSILON * discount**steps * float(np.abs(due).max(initial=0.0))
+        if self._final.any():
+            error += UNDERFLOW * max(1.0, float(np.abs(due).max(initial=0.0)))
         # A strategy loses what rounding hides twice over: in its own worth and in its rival's.
         error = 2 * (error + EPSILON * float(np.abs(now.coarse).max())) * (1 + 4 * EPSILON * steps)
         return now.coarse, later.coarse if steps else None, error

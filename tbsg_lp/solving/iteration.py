@@ -15,7 +15,7 @@ from tbsg_lp.solving.monitor import Monitor
 from tbsg_lp.solving.problem import Estimate, Problem
 
 _PATIENCE = 20
-_DEAR = 5  # An evaluation that costs this many backups is worth preparing well.
+_DEAR = 12  # An evaluation that costs this many backups is worth preparing well.
 _RELAX_EVERY = 6
 
 
@@ -74,7 +74,11 @@ def iterate(
     """
     backups, watch = Backups(problem, respond.chain), _Watch()
     values, choice, _ = start
-    margin, waited = 0.0, 0
+    # Without a discount, a false gain can lead into a cycle that hardly ever ends. So nothing
+    # switches on values that were not evaluated, nor for less than they may be off.
+    wary = problem.ending is not None
+    margin, waited = math.inf if wary and step == "backup" else 0.0, 0
+    roughest = math.inf
     for round_ in count():
         waiting = waited < caution or caution >= Caution.HOFFMAN_KARP
         backup = backups(values, choice, leader_states(problem) if waiting else None, margin)
@@ -82,13 +86,15 @@ def iterate(
         if waiting and backup.unsettled <= goal < backup.residual:
             backup, waiting = backups(values, choice, None, margin), False
         waited = waited + 1 if waiting else 0
-        if problem.ending is not None and backup.switches:
+        if wary and backup.switches:
             playable = keep_playable(problem, backup.choice, choice)
             if not np.array_equal(playable, backup.choice):
                 backup = backups(values, playable, np.ones(problem.size, bool))
         monitor.record(step, problem.size, backup.switches, backup.residual)
         if backup.residual <= goal:
             break
+        if target.ceiling < math.inf and backup.values.max() > 100 * target.ceiling:
+            raise OverflowError
         if watch.circling(backup) or (
             caution < Caution.HOFFMAN_KARP and not waiting and watch.drifting(backup)
         ):
@@ -103,8 +109,13 @@ def iterate(
             times = 2 if dear else int(round_ % _RELAX_EVERY == 0)
             choice = _relax(problem, values, choice, margin, times) if times else choice
         # The more states switch, the sooner these values will be out of date.
-        share = min(0.2 * math.sqrt(backup.switches / problem.size), 0.1) * (caution < Caution.FULL)
-        values, choice, step = respond(choice, values, max(goal / 2, share * backup.unsettled))
+        switching = 1.0 if wary and not round_ else backup.switches / problem.size
+        share = min(0.2 * math.sqrt(switching), 0.1) * (caution < Caution.FULL)
+        # A residual allows an error 1 / leak times its size, so what is allowed must keep falling.
+        roughest = min(0.8 * roughest, (share if wary else 4.0) * backup.residual or math.inf)
+        roughness = max(goal / 2, min(share * backup.unsettled, roughest))
+        values, choice, step = respond(choice, values, roughness)
+        margin = max(margin, wary * roughness / 2)
     return backup.estimate(problem)
 
 

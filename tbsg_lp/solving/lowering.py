@@ -125,6 +125,7 @@ def _stopping(
             paying=moves & (reward != 0) & verdict.rewards_are_progress,
             idle=moves & (reward == 0),
             safe=np.where(settled, state_ptr[:-1], position[verdict.choice]),
+            certain=verdict.ends,
         )
     problem = Problem(
         state_ptr, offsets(lengths), arena.indices[transitions], arena.probability[transitions],

@@ -11,7 +11,7 @@ from tbsg_lp.errors import MethodError
 from tbsg_lp.kernels import passes
 from tbsg_lp.solving.backups import Backups, Target, best_rewards
 from tbsg_lp.solving.chain import Chain
-from tbsg_lp.solving.evaluation import Evaluation, SlowMixing
+from tbsg_lp.solving.evaluation import Evaluation, TooSlow
 from tbsg_lp.solving.iteration import Caution, iterate
 from tbsg_lp.solving.monitor import Monitor
 from tbsg_lp.solving.problem import Estimate, Problem
@@ -22,7 +22,7 @@ Method = Callable[[Problem, Estimate | None, Target, Monitor], Estimate]
 SMALL = 40
 """Up to this many states, elimination is cheaper than looking for anything better."""
 _BATCH = 512  # Small components are solved this many states at a time, to share a round's cost.
-_LARGE = 2**16  # A component of this size is worth renumbering before anything else is tried.
+_LARGE = 2**14  # A component of this size is worth renumbering before anything else is tried.
 MAX_SWEEPS = 10**6
 _HISTORY_ROUNDS = 1000
 
@@ -30,7 +30,7 @@ _HISTORY_ROUNDS = 1000
 def auto(problem: Problem, start: Estimate | None, target: Target, monitor: Monitor) -> Estimate:
     """Improve both players at once: on the whole while that is cheap, and otherwise by stages."""
     if problem.ending is None and problem.size > SMALL:
-        with suppress(SlowMixing):
+        with suppress(TooSlow):
             respond = Evaluation(problem, monitor, hasty=True)
             if start is None:  # A few sweeps make the first backup, which costs more, worth more.
                 start = values, choice, _ = best_rewards(problem)
@@ -48,6 +48,11 @@ def strategy_iteration(
     return _by_stages(problem, start, target, monitor, Caution.HOFFMAN_KARP)
 
 
+def careful(problem: Problem, start: Estimate | None, target: Target, monitor: Monitor) -> Estimate:
+    """Switch only on fully evaluated strategies, so that every round is a true improvement."""
+    return _by_stages(problem, start, target, monitor, Caution.FULL)
+
+
 def first_estimate(problem: Problem) -> Estimate:
     """Return somewhere to start, from which play can be evaluated."""
     if problem.ending is None:
@@ -61,7 +66,7 @@ def _by_stages(
     """Solve the components in topological order, and then confirm the whole."""
 
     def solve(part: Problem, start: Estimate, target: Target) -> Estimate:
-        respond = Evaluation(part, monitor)
+        respond = Evaluation(part, monitor, target.effort)
         return iterate(part, start, target, monitor, respond, caution, ordered=part.size > SMALL)
 
     start = start or first_estimate(problem)
@@ -70,8 +75,8 @@ def _by_stages(
     whole, cutter = Estimate(start.values.copy(), start.choice.copy()), Cutter(problem)
     monitor.keep(problem, whole)
     order, borders = problem.graph.components
-    suitable = _settle_by_passes(problem) & (caution is Caution.NONE)
-    stricter, done = Target(target.relative / 2, target.absolute / 2), 0
+    suitable = _settle_by_passes(problem) & (caution is not Caution.HOFFMAN_KARP)
+    stricter, done = target._replace(relative=target.relative / 2, absolute=target.absolute / 2), 0
     changes = np.empty(problem.size)
     while done < len(suitable):
         monitor.check()
@@ -94,12 +99,11 @@ def _by_stages(
 
 def _settle_by_passes(problem: Problem) -> Bools:
     """Return whether each component is worth trying by plain passes of the Bellman equation."""
-    graph = problem.graph
-    order, borders = graph.components
+    order, borders = problem.graph.components
     suitable: Bools = np.diff(borders) < _LARGE
-    if problem.ending is not None and len(suitable) < problem.size:
+    if len(suitable) < problem.size and problem.endless.any():
         # Where play can go on for ever, the equation has solutions that are not the value.
-        suitable &= ~np.logical_or.reduceat(graph.endless[order], borders[:-1])
+        suitable &= ~np.logical_or.reduceat(problem.endless[order], borders[:-1])
     return suitable
 
 

@@ -16,10 +16,10 @@ from tbsg_lp.errors import SolverError
 from tbsg_lp.kernels.bellman import UNDERFLOW
 from tbsg_lp.solving.attractors import keep_playable
 from tbsg_lp.solving.backups import Target
-from tbsg_lp.solving.methods import Method, auto, first_estimate
+from tbsg_lp.solving.methods import Method, auto, careful, first_estimate
 from tbsg_lp.solving.monitor import Monitor
 from tbsg_lp.solving.problem import Estimate, Problem
-from tbsg_lp.solving.proof import Advantages, Enclosure, advantages, prove
+from tbsg_lp.solving.proof import Advantages, Attempt, Enclosure, advantages
 from tbsg_lp.solving.subgames import Cutter
 
 BLURRED = 1000
@@ -55,7 +55,7 @@ def _proven(problem: Problem, estimate: Estimate, tol: float, monitor: Monitor) 
     """Return the estimate or a refinement of it, with an error that meets the tolerance."""
     if estimate.error <= tol * _largest(estimate.values) < math.inf:
         return estimate
-    for enclosure in _enclosures(problem, estimate, tol, monitor):
+    for enclosure in _enclosures(problem, estimate, tol, monitor, problem.size > _EXACT_IS_CHEAP):
         coarse, fine, excess = enclosure.upper
         below = (enclosure.lower[0] - coarse) + enclosure.lower[1] + enclosure.lower[2]
         values = coarse + fine.clip(below, fine + excess)
@@ -72,7 +72,7 @@ def enclose(
     monitor = monitor or Monitor()
     with suppress(OverflowError), np.errstate(all="ignore"):
         estimate = auto(problem, start, target_for(problem, tol / 4), monitor)
-        for enclosure in _enclosures(problem, estimate, tol, monitor):
+        for enclosure in _enclosures(problem, estimate, tol, monitor, thorough=True):
             if enclosure.width() <= tol * _largest(enclosure.upper[0]):
                 return enclosure
     raise SolverError(f"this game is too ill-conditioned to enclose its values within {tol:g}")
@@ -83,7 +83,7 @@ def _largest(values: Floats) -> float:
 
 
 def _enclosures(
-    problem: Problem, estimate: Estimate, tol: float, monitor: Monitor
+    problem: Problem, estimate: Estimate, tol: float, monitor: Monitor, thorough: bool
 ) -> Iterator[Enclosure]:
     """Yield ever narrower enclosures, by iterative refinement.
 
@@ -91,7 +91,7 @@ def _enclosures(
     original, and its values are the error of v.
     """
     measures: list[Advantages] = [advantages] * 3
-    if problem.size > _EXACT_IS_CHEAP and problem.make_exact is not None:
+    if thorough and problem.make_exact is not None:
         measures += [_exact_advantages] * 2
     coarse, choice, _ = estimate
     fine = np.zeros(problem.size)
@@ -101,14 +101,14 @@ def _enclosures(
         if attempt:
             errors = problem.with_reward(measure(problem, coarse, fine)[0])
             start = Estimate(np.zeros(problem.size), choice)
-            correction, choice, _ = auto(errors, start, target_for(problem, 1e-6), monitor)
+            correction, choice, _ = careful(errors, start, target_for(problem, 1e-6), monitor)
             fine = fine + correction
             total = coarse + fine
             fine, width = (coarse - total) + fine, 0.9 * tol * _largest(total)
             blur = min(width, 1e-6 * _largest(correction))
             coarse, choice, _ = _sharpen(problem, Estimate(total, choice, blur), tol, monitor)
             fine = np.where(coarse == total, fine, 0.0)
-        enclosure = prove(problem, coarse, fine, choice, width, monitor, measure)
+        enclosure = Attempt(problem, coarse, fine, choice, width, monitor, measure).prove()
         monitor.record(
             "proof", problem.size, 0, math.inf if enclosure is None else enclosure.width()
         )
@@ -131,7 +131,9 @@ def _sharpen(problem: Problem, estimate: Estimate, tol: float, monitor: Monitor)
     """
     small = estimate.error / (BLURRED * tol)
     blurred = np.abs(estimate.values) < small
-    if not blurred.any() or not (blurred & (np.diff(problem.state_ptr) > 1)).any():
+    if not blurred.any():
+        return estimate
+    if problem.has_stops and not (blurred := blurred & ~problem.graph.stops[estimate.choice]).any():
         return estimate
     values, choice = estimate.values.copy(), estimate.choice.copy()
     cutter, states = Cutter(problem), np.flatnonzero(blurred).astype(np.int32)

@@ -12,6 +12,8 @@ from tbsg_lp.arrays import Bools, Floats, Ints
 from tbsg_lp.core.arena import ExactNumbers
 from tbsg_lp.solving.graph import Graph
 
+_SPREAD = np.sort(np.arange(200) * 0.6180339887 % 1)  # Even, and in step with no pattern.
+
 
 class Ending(NamedTuple):
     """Why an undiscounted problem has finite values.
@@ -28,6 +30,8 @@ class Ending(NamedTuple):
     """The actions whose reward in the game is exactly 0."""
     safe: Ints
     """A sound strategy, and one of the follower that stops play against every sound one."""
+    certain: bool = False
+    """Whether play is already known to stop almost surely, so that every strategy is sound."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -94,6 +98,19 @@ class Problem:
     def state_of(self) -> Ints:
         """The state of each action."""
         return self.graph.state_of
+
+    @cached_property
+    def endless(self) -> Bools:
+        """Whether the players together can keep play from ever stopping, from each state."""
+        if self.ending is None or self.ending.certain:
+            return np.zeros(self.size, bool)
+        return self.graph.endless
+
+    @cached_property
+    def sample(self) -> tuple[Ints, Ints]:
+        """A few actions from all over the problem, and their states."""
+        actions = (_SPREAD * len(self.reward)).astype(np.int32)
+        return actions, self.state_ptr.searchsorted(actions, "right") - 1
 
     def actions_against(self, choice: Ints, held: Bools) -> Bools:
         """Return the actions that are left when the `held` states keep to `choice`."""

@@ -5,7 +5,9 @@ Writing u = v + e turns this into e >= advantage + discount * P e, the Bellman e
 whose rewards are the advantages at v. So a rough solution of that MDP, checked, is a proof.
 """
 
+import math
 from collections.abc import Callable
+from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
@@ -15,10 +17,13 @@ from tbsg_lp.kernels import bellman
 from tbsg_lp.kernels.threads import in_parallel, split
 from tbsg_lp.solving.attractors import end_components
 from tbsg_lp.solving.backups import Target
+from tbsg_lp.solving.evaluation import TooSlow
 from tbsg_lp.solving.graph import Graph
-from tbsg_lp.solving.methods import auto
+from tbsg_lp.solving.methods import auto, careful
 from tbsg_lp.solving.monitor import Monitor
-from tbsg_lp.solving.problem import Ending, Problem
+from tbsg_lp.solving.problem import Ending, Estimate, Problem
+
+_QUICK_EFFORT = 500
 
 Advantages = Callable[[Problem, Floats, Floats], tuple[Floats, Floats]]
 """From values in two parts to each action's advantage, and a bound on its error."""
@@ -47,111 +52,146 @@ def advantages(problem: Problem, coarse: Floats, fine: Floats) -> tuple[Floats, 
     return advantage, slack
 
 
-def prove(
-    problem: Problem, coarse: Floats, fine: Floats, choice: Ints, width: float, monitor: Monitor,
-    measure: Advantages = advantages,
-) -> Enclosure | None:  # fmt: skip
-    """Try to enclose the values, near `coarse + fine`, within about `width`."""
-    measured, states = measure(problem, coarse, fine), np.arange(problem.size, dtype=np.int32)
-    # An action that loses more than the width cannot matter, as the last check confirms.
-    gain = _rounded_up(np.where(problem.is_max[problem.state_of], 1, -1) * measured[0], measured[1])
-    gain[choice] = _rounded_up(np.abs(measured[0][choice]), measured[1][choice])
-    close = gain >= -2 * width
-    if _always_ends(problem) or problem.graph.ends_surely(close).all():
-        # One excess serves both sides, if the close actions of both players cannot go on for ever.
-        everything = np.ones_like(close)
-        excess = _excess(
-            problem.with_reward(gain), everything, close, states, choice, width, monitor
-        )
-        if excess is None:
-            return None
-        return Enclosure(choice, [coarse, fine, -excess], [coarse, fine, excess])
-    assert problem.ending is not None
-    sides = []
-    for sign in (-1, 1):
-        allowed = problem.actions_against(choice, problem.is_max != (sign > 0))
-        centre, (advantage, slack), merged, kept = [coarse, fine], measured, states, close & allowed
-        if problem.ending.leader_is_max == (sign > 0):
-            # Where the leader can idle for free, only exactly level bounds can hold.
-            level = _steepest(problem, coarse) <= 4 * width
-            merged, staying = end_components(problem.graph, kept & level & problem.ending.idle)
-            centre, kept = [coarse[merged], fine[merged]], kept & ~staying
-            advantage, slack = measure(problem, *centre)
+@dataclass(frozen=True, eq=False)
+class Attempt:
+    """An attempt to enclose the values, near `coarse + fine`, within about `width`."""
+
+    problem: Problem
+    coarse: Floats
+    fine: Floats
+    choice: Ints
+    width: float
+    monitor: Monitor
+    measure: Advantages = advantages
+
+    def prove(self) -> Enclosure | None:
+        """Return an enclosure, or None if the estimate is not good enough for one."""
+        advantage, slack = self.measure(self.problem, self.coarse, self.fine)
+        if (excess := self._symmetric(advantage, slack)) is not None:
+            centre = self.coarse, self.fine
+            return Enclosure(self.choice, [*centre, -excess], [*centre, excess])
+        # The leader's own guarantee comes first, as the cheaper way to expose a poor estimate.
+        ending, sides = self.problem.ending, {}
+        for sign in (-1, 1) if ending is None or ending.leader_is_max else (1, -1):
+            if (side := self._one_side(sign, advantage, slack)) is None:
+                return None
+            sides[sign] = side
+        return Enclosure(self.choice, sides[-1], sides[1])
+
+    def _symmetric(self, advantage: Floats, slack: Floats) -> Floats | None:
+        """Find one excess for both sides. That is cheap, and enough unless play can last long."""
+        problem, choice = self.problem, self.choice
+        gain = np.where(problem.is_max[problem.state_of], advantage, -advantage)
+        gain[choice] = np.abs(gain[choice])
+        gains = problem.with_reward(_rounded_up(gain, slack))
+        kept = None
+        if problem.endless.any():
+            kept = self._close(gains)
+            if not problem.graph.ends_surely(kept).all():
+                return None
+        return self._excess(gains, True, kept, None, quick=True)
+
+    def _one_side(self, sign: int, advantage: Floats, slack: Floats) -> list[Floats] | None:
+        """Find the upper bound (sign 1) or the lower. Errors of opposite signs now cancel."""
+        problem, centre, merged = self.problem, [self.coarse, self.fine], None
+        allowed = problem.actions_against(self.choice, problem.is_max != (sign > 0))
         gains = problem.with_reward(_rounded_up(sign * advantage, slack))
-        if (excess := _excess(gains, allowed, kept, merged, choice, width, monitor)) is None:
-            return None
-        sides.append([*centre, sign * excess])
-    return Enclosure(choice, *sides)
+        kept = allowed & self._close(gains)
+        if problem.ending is not None and problem.ending.leader_is_max == (sign > 0):
+            # Where the leader can idle for free, only exactly level bounds can hold.
+            flat = _steepest(problem, self.coarse) <= 4 * self.width
+            merged, staying = end_components(problem.graph, kept & flat & problem.ending.idle)
+            centre, kept = [self.coarse[merged], self.fine[merged]], kept & ~staying
+            advantage, slack = self.measure(problem, *centre)
+            gains = problem.with_reward(_rounded_up(sign * advantage, slack))
+        excess = self._excess(gains, allowed, kept, merged, quick=False)
+        return None if excess is None else [*centre, sign * excess]
+
+    def _close(self, gains: Problem) -> Bools:
+        """Return the actions that lose so little that they may matter."""
+        close = gains.reward >= -2 * self.width
+        close[self.choice] = True
+        return close
+
+    def _excess(
+        self, gains: Problem, allowed: Bools | bool, kept: Bools | None, merged: Ints | None,
+        quick: bool,
+    ) -> Floats | None:  # fmt: skip
+        """Return a small e with e >= reward + discount * P e for every allowed action, or None."""
+        zeros, stops = np.zeros(gains.size), gains.graph.stops
+        stopped, last = stops[self.choice], gains.reward[self.choice]
+        greatest = float(gains.reward.max(where=allowed, initial=0.0))
+        if greatest == 0:
+            return zeros
+        if 4 * greatest <= self.width * gains.leak:
+            return np.where(stopped, last.clip(0), greatest / gains.leak * (1 + 4 * EPSILON))
+        # A bonus for each step leaves room for the error of solving. A smaller one is more work,
+        # and must stay above the rounding of the excess itself, whose size is a guess at first.
+        bonus = greatest if quick else 1e4 * gains.rounding * greatest
+        for _ in range(2):
+            padded = gains.with_reward(np.where(stops, gains.reward, gains.reward + bonus))
+            mdp, start, group = _maximisers_mdp(padded, kept, merged, self.choice)
+            try:
+                target = Target(
+                    0.0, bonus / 4, self.width / 2, _QUICK_EFFORT if quick else math.inf
+                )
+                excess = (auto if quick else careful)(mdp, start, target, self.monitor).values[
+                    group
+                ]
+            except (OverflowError, TooSlow):
+                return None
+            excess[stopped] = last[stopped]
+            advantage, slack = advantages(gains, excess, zeros)
+            largest = float(np.abs(excess).max())
+            if (advantage + slack <= 0).all(where=allowed):
+                return excess if largest <= self.width / 2 else None
+            if bonus >= (bonus := 20 * gains.rounding * largest):
+                break
+        return None
 
 
 def _steepest(problem: Problem, values: Floats) -> Floats:
     """Return each action's largest difference between a successor's value and its state's."""
-    action = group_of(problem.indptr)
-    steepest = np.zeros(len(problem.reward))
-    np.maximum.at(
-        steepest, action, np.abs(values[problem.indices] - values[problem.state_of[action]])
-    )
+    action, steepest = group_of(problem.indptr), np.zeros(len(problem.reward))
+    differences = values[problem.indices] - values[problem.state_of[action]]
+    np.maximum.at(steepest, action, np.abs(differences))
     return steepest
-
-
-def _always_ends(problem: Problem) -> bool:
-    return problem.ending is None or not problem.graph.endless.any()
 
 
 def _rounded_up(amount: Floats, slack: Floats) -> Floats:
     return amount + (slack + 2 * EPSILON * (np.abs(amount) + slack))
 
 
-def _excess(
-    gains: Problem, allowed: Bools, close: Bools, merged: Ints, choice: Ints, width: float,
-    monitor: Monitor,
-) -> Floats | None:  # fmt: skip
-    """Return e with e >= reward + discount * P e for every allowed action, or None."""
-    zeros, stops = np.zeros(gains.size), gains.graph.stops
-    greatest = float(gains.reward.max(where=allowed, initial=0.0))
-    if greatest == 0:
-        return zeros
-    if 4 * greatest <= width * gains.leak:
-        uniform = greatest / gains.leak * (1 + 4 * EPSILON)
-        return np.where(stops[choice], gains.reward[choice].clip(0), uniform)
-    # A bonus for each step leaves room for the error of solving. A smaller one is more work.
-    found = None
-    for bonus in (greatest, greatest * 1e-6):
-        padded = np.where(stops, gains.reward, gains.reward + bonus)
-        mdp, group = _merged_mdp(gains.with_reward(padded), close, merged)
-        excess = auto(mdp, None, Target(0.0, bonus / 4), monitor).values[group]
-        excess[stops[choice]] = gains.reward[choice[stops[choice]]]
-        advantage, slack = advantages(gains, excess, zeros)
-        if not (advantage + slack <= 0).all(where=allowed):
-            break
-        found = excess
-        if excess.max() <= width / 2:
-            break
-    return found
+def _maximisers_mdp(
+    problem: Problem, kept: Bools | None, merged: Ints | None, choice: Ints
+) -> tuple[Problem, Estimate, Ints]:
+    """Give the kept actions (by default all) to Max, and join each state to `merged[state]`.
 
-
-def _merged_mdp(problem: Problem, kept: Bools, merged: Ints) -> tuple[Problem, Ints]:
-    """Return the maximiser's MDP of the kept actions, with each state joined to `merged[state]`."""
-    everyone = np.ones(problem.size, bool)
-    if _always_ends(problem):  # The other actions do no harm, and the graph is already analysed.
-        return problem.with_reward(problem.reward, is_max=everyone), merged
+    Returns that MDP, a start that follows `choice`, and each state's position in it.
+    """
+    everyone, states = np.ones(problem.size, bool), np.arange(problem.size, dtype=np.int32)
+    if kept is None:
+        mdp = problem.with_reward(problem.reward, is_max=everyone)
+        return mdp, Estimate(np.zeros(problem.size), choice), states
 
     from scipy.sparse import csr_array
 
-    is_first = merged == np.arange(problem.size)
-    group, size = offsets(is_first)[merged], int(is_first.sum())
-    actions = np.flatnonzero(kept)
+    group = states if merged is None else offsets(merged == states)[merged]
+    size, actions = int(group.max()) + 1, np.flatnonzero(kept)
     owner = group[problem.state_of[actions]]
     actions = actions[np.argsort(owner, kind="stable")]
     rows = problem.matrix()[actions]
     rows = csr_array((rows.data, group[rows.indices], rows.indptr), (len(actions), size))
     rows.sum_duplicates()
     graph = Graph(frozen(offsets(np.bincount(owner))), frozen(rows.indptr), frozen(rows.indices))
-    everyone, nothing = everyone[:size], np.zeros(len(actions), bool)
-    safe = graph.attractor(everyone, ~nothing, graph.stops).witness
-    ending = Ending(True, nothing, nothing, safe)
+    chosen, ending = choice[problem.state_of[actions]] == actions, None
+    if problem.ending is None:
+        start = np.flatnonzero(chosen).astype(np.int32)
+    else:
+        start = graph.attractor(everyone[:size], chosen, graph.stops).witness
+        ending = Ending(True, np.zeros_like(chosen), np.zeros_like(chosen), start)
     mdp = Problem(
-        graph.state_ptr, graph.indptr, graph.indices, rows.data, problem.reward[actions], everyone,
-        problem.exact_discount, problem.rounding, ending, problem.has_stops,
+        graph.state_ptr, graph.indptr, graph.indices, rows.data, problem.reward[actions],
+        everyone[:size], problem.exact_discount, problem.rounding, ending, problem.has_stops,
     )  # fmt: skip
-    return mdp, group
+    return mdp, Estimate(np.zeros(size), start), group

@@ -28,6 +28,8 @@ class Verdict(NamedTuple):
     value_range: tuple[float, float]
     counts_rewards: bool = True
     rewards_are_progress: bool = False
+    ends: bool = False
+    """Whether play is known to end almost surely, whatever the players do."""
 
 
 def analyse(game: Game) -> Verdict:
@@ -39,15 +41,17 @@ def analyse(game: Game) -> Verdict:
     if not isinstance(objective, TotalReward):
         return _probability(game, graph, allowed, isinstance(objective, Reachability))
     gains, losses = ((allowed & flags).any() for flags in (arena.reward > 0, arena.reward < 0))
+    ends = graph.attractor(np.zeros_like(over), allowed, start=over)
+    if ends.inside.all():
+        extremes = -math.inf if losses else 0, math.inf if gains else 0
+        return Verdict(
+            over, np.zeros(len(over)), _first_of(game), allowed, True, extremes, ends=True
+        )
     if objective.unreached == "infinite" and not losses:
         return _must_arrive(game, graph, over, allowed)
     if objective.unreached == "keep" and not (gains and losses):
         return _collect(game, graph, over, allowed, leader_is_max=not losses)
-    ends = graph.attractor(np.zeros_like(over), allowed, start=over)
-    if not ends.inside.all():
-        _refuse(game, ends, objective.unreached)
-    choice = _first_of(game, ends.witness)
-    return Verdict(over, np.zeros(len(over)), choice, allowed, True, (-math.inf, math.inf))
+    _refuse(game, ends, objective.unreached)
 
 
 def _first_of(game: Game, *witnesses: Ints) -> Ints:

@@ -64,6 +64,7 @@ class Cutter:
                 np.append(ending.paying[actions], False),
                 np.append(ending.idle[actions], False),
                 np.append(ending.safe[states] - offset, state_ptr[-1]),
+                certain=not whole.endless[states].any(),
             )
         sink = int(whole.has_stops or indices[:used].max() == size)
         problem = Problem(
