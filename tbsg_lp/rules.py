@@ -12,6 +12,7 @@ import numpy as np
 
 from tbsg_lp.arrays import group_of
 from tbsg_lp.core.arena import Arena, describe
+from tbsg_lp.core.arguments import whole
 from tbsg_lp.core.columns import Columns, arena_from_columns
 from tbsg_lp.core.game import Game
 from tbsg_lp.core.numbers import Number, Numbers, exact
@@ -75,7 +76,7 @@ def from_rules(
     ):
         raise ModelError("player, actions, outcomes and each value of labels must be functions")
     with Reporter(progress, "exploring", "states") as reporter:
-        search = _Search(initial, max_states)
+        search = _Search(initial, whole(max_states, "max_states", 1))
         search.run(player, actions, outcomes, reporter)
     arena = search.arena()
     flags = {name: np.fromiter(map(test, arena.states), bool) for name, test in tests.items()}
@@ -278,7 +279,9 @@ def _check_name(name: object, what: str) -> None:
 
 
 def _is_zero(number: Any) -> bool:
-    return _spells_zero(number) if isinstance(number, str) else bool(number == 0)
+    if isinstance(number, str):
+        return _spells_zero(number)
+    return not isinstance(number, np.ndarray) and bool(number == 0)
 
 
 @lru_cache(4096)

@@ -123,6 +123,8 @@ def test_bad_requests_are_refused(market, tmp_path):
     for request, message in [
         (lambda: tb.draw(market, around="nowhere"), "no state 'nowhere'"),
         (lambda: tb.draw(market, depth=-1), "depth"),
+        (lambda: tb.draw(market, depth=1.5), "depth"),
+        (lambda: tb.draw(market, max_states=None), "max_states"),
         (lambda: tb.draw("market.json"), "takes a Game"),
         (lambda: tb.draw(market, {}), "Solution or a Certificate"),
         (lambda: tb.draw(market, tb.certify(generators.forest(7))), "another game"),

@@ -6,6 +6,7 @@ import lzma
 import struct
 from fractions import Fraction
 
+import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -213,3 +214,12 @@ def test_the_prism_language(folder):
     path.write_text(PROGRAM.replace("endmodule", ""))
     with pytest.raises(tb.FormatError, match="Storm cannot build it"):
         tb.read(path)
+
+
+def test_choices_of_any_type_are_looked_up(tmp_path):
+    game = tb.Game.from_arrays([0, 1, 2], np.eye(2), [1, 2], [True, False], 0.5)
+    with pytest.warns(LossWarning):
+        tb.write(game, path := tmp_path / "game.umb")
+    assert tb.read(path, 0.5, max_players=np.int64(1)).is_max.tolist() == [False, True]
+    with pytest.raises(tb.ModelError, match="the rewards are 'reward'"):
+        tb.read(path, 0.5, reward=["reward"])

@@ -1,6 +1,7 @@
 import itertools
 from fractions import Fraction
 
+import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -131,3 +132,14 @@ def test_an_error_in_the_rules_names_its_state():
     with pytest.raises(ZeroDivisionError) as caught:
         tb.from_rules(2, lambda n: "max", lambda n: [1], lambda n, _: [(n - 1, n / n)], 0.9)
     assert caught.value.__notes__ == ["while following the rules in state 0"]
+
+
+@pytest.mark.parametrize(
+    ("share", "most", "message"),
+    [(np.ones(2), 5, "state 0, action 0: the probability"), (1, None, "max_states is None")],
+)
+def test_arguments_of_the_wrong_type_are_explained(share, most, message):
+    with pytest.raises(tb.ModelError, match=message):
+        tb.from_rules(
+            0, lambda _: "max", lambda _: [0], lambda *_: [(0, share)], 0.9, max_states=most
+        )

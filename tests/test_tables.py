@@ -227,6 +227,11 @@ def test_endless_empty_lines_are_refused(path):
         read(path, gzip.compress(CLEAN.encode() + b"\n" * 10**7))
 
 
+def test_empty_lines_under_a_wide_header_are_refused(path):
+    with pytest.raises(tb.FormatError, match="cells are missing"):
+        read(path, HEADER.strip() + ",note" * 500 + "\n" * 100_000 + "a,max,a,a,1,1\n")
+
+
 def written(game, path):
     with warnings.catch_warnings(record=True, action="always", category=LossWarning) as caught:
         tb.write(game, path)

@@ -6,6 +6,7 @@ from collections.abc import Hashable, Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any
 
+from tbsg_lp.core.arguments import whole
 from tbsg_lp.core.certificate import Certificate
 from tbsg_lp.core.game import Game
 from tbsg_lp.core.numbers import exact
@@ -42,11 +43,12 @@ def draw(
     (3, True)
     """
     if isinstance(game, Solution) and solution is None:
-        game, solution = game.game, game
+        solution = game
+        game = solution.game
     if not isinstance(game, Game):
         raise ModelError(f"draw takes a Game or a Solution, not a {type(game).__name__}")
-    if max_states < 1 or (depth is not None and depth < 0):
-        raise ModelError("max_states must be at least 1, and depth at least 0")
+    max_states = whole(max_states, "max_states", 1)
+    depth = None if depth is None else whole(depth, "depth")
     arena, painter = game.arena, _Painter(game, *_answers(game, solution))
     arrows = scene.ARROWS_PER_STATE * max_states
     small = len(arena.states) <= max_states and len(arena.indices) <= arrows

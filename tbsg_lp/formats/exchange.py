@@ -67,7 +67,7 @@ def draft_of(model: Explicit, choices: Choices) -> Draft:
     name = choices.reward
     if name is None and len(model.rewards) == 1:
         (name,) = model.rewards
-    if name is not None and name not in model.rewards:
+    if name is not None and name not in list(model.rewards):
         known = f"the rewards are {listing(model.rewards, 30)}" if model.rewards else "it has none"
         raise UnknownNameError(f"there is no reward {name!r}; {known}")
     arena = _arena(model, is_max, {} if name is None else model.rewards[name]())
@@ -94,7 +94,9 @@ def _flags(players: Sequence[Hashable], chosen: Iterable[str | int] | str | int)
     places: dict[object, int] = {str(place): place for place in range(len(players))}
     places |= {str(player): place for place, player in enumerate(players)}
     flags = np.zeros(len(players), bool)
-    for player in [chosen] if isinstance(chosen, str | int) else chosen:
+    for player in (
+        [chosen] if isinstance(chosen, str) or not isinstance(chosen, Iterable) else chosen
+    ):
         if str(player) not in places:
             raise UnknownNameError(
                 f"there is no player {player!r}; the players are {listing(players, 30)}"

@@ -37,6 +37,7 @@ _SEPARATORS = ",;\t|"
 _SAMPLE_BYTES = 2**14
 _MAX_TITLE_BYTES = 2**20
 _RUN_SAMPLE = 1000
+_FEW_COLUMNS = 16  # Up to here, the empty lines of a file on disk take little memory.
 _WIDEST = 64  # A column with longer cells is read as Python strings.
 _LINE = re.compile(rb"[^\r\n]*(?:\r\n?|\n|$)")
 _SYNONYMS = {
@@ -242,7 +243,7 @@ def _read_columns(path: FilePath, data: bytes, header: _Header, rounded: str | N
     types |= {i: f"S{width}" if width <= _WIDEST else object for i, width in widths.items()}
     # Given a plain file rather than a stream, pandas reads on every core.
     plain = not header.offset and os.path.isfile(path) and os.path.getsize(path) == len(data)
-    if not plain and _is_padding(data, header):
+    if (not plain or len(header.headings) > _FEW_COLUMNS) and _is_padding(data, header):
         raise FormatError(f"over {MAX_MISSING_CELLS:,} cells are missing; remove the empty lines")
 
     def parse(kinds: dict[int, Any]) -> list[Cells]:
