@@ -1,4 +1,5 @@
 import itertools
+import pickle
 import random
 from fractions import Fraction
 
@@ -322,3 +323,34 @@ def test_the_plot_passes_through_the_corners():
     line, mark = tb.drawing.plot_tradeoff(curve, budget=budget, ax=figure.add_subplot()).lines
     assert line.get_xydata().tolist() == [list(corner[:2]) for corner in curve.corners]
     assert mark.get_xydata().tolist() == [[budget, curve.corners[1].value]]
+
+
+def test_what_is_not_a_constraint_is_refused_and_the_models_own_are_skipped():
+    game = tb.Game.from_arrays([0, 2], [[1], [1]], [3, 4], [True], discount=0.5)
+    lp = tb.modeling.Counterstrategy(game)
+    for wrong in (lp.total([0, 1]), lp.occupancy, None, 3):
+        with pytest.raises(tb.ModelError, match="not a convex CVXPY constraint"):
+            lp.solve(wrong)
+    with pytest.raises(tb.ModelError, match=r"give a cvxpy\.Problem"):
+        lp.plan(None)
+    with pytest.raises(tb.InfeasibleError, match="every entry of constraint 0"):
+        lp.solve([lp.occupancy <= 0.5])
+    plan = lp.solve([*lp.constraints, cp.abs(lp.total([0, 1]) - 0.25) <= 0.25])
+    assert (plan.value, *plan.prices) == pytest.approx((6.5, 1))
+    assert pickle.loads(pickle.dumps(plan)).against_adaptive().value == pytest.approx(6.5)
+
+
+@pytest.mark.parametrize("discount", ["0.3", "0.7", "0.9", "0.95", "0.99"])
+def test_the_price_at_a_corner_is_that_of_the_next_edge(discount):
+    game = tb.Game.from_arrays([0, 3], [[1], [1], [1]], [0, 3, 4], [True], discount=discount)
+    for unit in range(1, 12):
+        curve = tb.modeling.tradeoff(game, [0, unit, 3 * unit])
+        exact = [share * unit / (1 - Fraction(discount)) for share in (0, 1, 3)]
+        for costs in (exact, [corner.cost for corner in curve.corners]):
+            assert [unit * curve.price(cost) for cost in costs] == pytest.approx([3, 0.5, 0])
+
+
+def test_an_interior_point_solver_copes_where_no_reward_is_within_reach():
+    game = tb.Game.from_arrays([0, 2, 4], np.eye(2)[[0, 0, 1, 1]], [0, 0, 1, 3], [1, 1], 0.9)
+    lp = tb.modeling.Counterstrategy(game, start=0)
+    assert lp.solve([lp.total([1, 2, 0, 1]) <= 15], solver="CLARABEL").value == 0

@@ -391,3 +391,11 @@ def robust(**options):
 def test_bad_input_is_refused(call, message):
     with pytest.raises(tb.ModelError, match=message):
         call()
+
+
+def test_a_value_curve_has_limits_at_infinity():
+    game = tb.Game.from_arrays([0, 2], [[1], [1]], [3, 4], [True], discount=0.5)
+    curve = tb.analysis.value_curve(game, 0, 0)
+    assert (curve(-np.inf), curve(np.inf)) == (8, np.inf)
+    with pytest.raises(tb.ModelError, match="not a finite number"):
+        curve(np.arange(2))

@@ -357,3 +357,11 @@ def test_any_strategy_is_played_or_refused(strategy):
     except tb.ModelError:
         return
     assert all(0 <= value <= 18 for value in response.value.values())
+
+
+def test_a_simulation_too_long_to_keep_is_refused_early():
+    game = tb.Game.from_arrays([0, 1], [[1]], [1], [True], discount=0.999)
+    with pytest.raises(tb.ModelError, match="too many to keep"):
+        tb.simulate(game, {}, episodes=1e6)
+    with pytest.raises(tb.ModelError, match="episodes is"):
+        tb.simulate(game, {}, episodes=1e12)

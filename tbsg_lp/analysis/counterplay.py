@@ -58,6 +58,9 @@ class Counterplay:
         holding = hold(choices.only(others) if freed else choices)
         return cls(game, player, holding, start_weights(game, start))
 
+    def __reduce__(self) -> tuple[Any, ...]:
+        return type(self), (self.game, self.player, self.holding, self.start)  # Without caches.
+
     @property
     def sign(self) -> float:
         """1 if the player maximises, and otherwise -1."""

@@ -91,7 +91,7 @@ class ValueCurve(Tabular):
 
     def __call__(self, reward: Number) -> float:
         piece = self.piece(reward)
-        return piece.intercept + piece.slope * _number(reward)
+        return piece.intercept + (piece.slope and piece.slope * _number(reward))
 
     def _table(self) -> tuple[str, Sequence[str], Iterable[Sequence[object]], int]:
         title = f"Value against the reward of state {self.state!r}, action {self.action!r}"
@@ -160,7 +160,8 @@ def value_curve(
 
 
 def _number(reward: Number) -> float:
-    return float(reward if reward in (-math.inf, math.inf) else exact(reward, "the reward"))
+    endless = isinstance(reward, float) and math.isinf(reward)
+    return float(reward if endless else exact(reward, "the reward"))
 
 
 def _inside(left: float, right: float, preferred: float) -> float:

@@ -1,6 +1,7 @@
 """Seeded play."""
 
 import math
+from array import array
 from bisect import bisect_right
 from collections.abc import Hashable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
@@ -20,8 +21,11 @@ from tbsg_lp.core.text import Tabular, cell
 from tbsg_lp.errors import ModelError
 
 DEFAULT_STEPS = 100_000
+MAX_MOVES = 10**8
+"""The most moves, and the most episodes, that one simulation keeps."""
 _NEGLIGIBLE = 1e-9  # The weight of a step at which discounted play is over.
 _DRAWS = 512
+_SAMPLE = 30  # Episodes that show how long the others will be.
 
 
 class Step(NamedTuple):
@@ -66,8 +70,7 @@ class Simulation(Tabular):
 
     def path(self, episode: int = 0) -> list[Step]:
         """Return the moves of an episode, counted from 0."""
-        if not 0 <= episode < len(self.payoffs):
-            raise ModelError(f"there is no episode {episode} among {len(self.payoffs)}")
+        episode = whole(episode, "the episode", most=len(self.payoffs) - 1)
         return list(map(self._step, range(*self._pointers[episode : episode + 2])))
 
     def to_pandas(self) -> Any:
@@ -117,12 +120,12 @@ def simulate(
     """
     choices = read_choices(game, strategy, against)
     choices.require(has_choice(game), "add them, such as from best_response")
-    episodes = whole(episodes, "episodes", least=1)
+    episodes = whole(episodes, "episodes", least=1, most=MAX_MOVES)
     enough = _steps_at_stake(game)
     if steps is None:
         limit = enough if isinstance(game.objective, FiniteHorizon) else min(enough, DEFAULT_STEPS)
     else:
-        limit = whole(steps, "steps")
+        limit = whole(steps, "steps", most=MAX_MOVES)
         limit = min(limit, enough) if isinstance(game.objective, FiniteHorizon) else limit
     chance = generator(rng)
     starts = chance.choice(len(game.states), episodes, p=start_weights(game, start))
@@ -176,9 +179,7 @@ def _play(
         first, end = pointers[entry : entry + 2]
         return list(accumulate(shares[first : end - 1].tolist())), outcomes[first:end].tolist()
 
-    lengths: list[int] = []
-    actions: list[int] = []
-    successors: list[int] = []
+    lengths, actions, successors = array("i"), array("i"), array("i")
     entry_at, varies = table.item, len(table) > 1
     for state in starts.tolist():
         before = len(actions)
@@ -193,4 +194,11 @@ def _play(
             actions.append(action)
             successors.append(state)
         lengths.append(len(actions) - before)
-    return np.array(lengths), np.array(actions, np.int32), np.array(successors, np.int32)
+        # Twice the limit at this pace is as good as certain, and need not be waited for.
+        foreseen = len(actions) * len(starts) / (2 * max(len(lengths), _SAMPLE))
+        if max(len(actions), foreseen) > MAX_MOVES:
+            raise ModelError(
+                f"these episodes make over {MAX_MOVES:,} moves, too many to keep; "
+                "ask for fewer episodes or steps, or let evaluate give the expected payoff"
+            )
+    return np.asarray(lengths), np.asarray(actions), np.asarray(successors)

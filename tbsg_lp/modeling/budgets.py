@@ -90,5 +90,8 @@ def _conflict(limits: Limits, prices: Floats, totals: Floats) -> str:
             f"no strategy meets constraint {limits.origin[rows[0]]} (counted from 0): "
             f"the nearest misses its limit by {missed:.10g}"
         )
-    names = ", ".join(map(str, sorted({limits.origin[row] for row in rows})))
+    first, *others = sorted({limits.origin[row] for row in rows})
+    if not others:
+        return f"no strategy meets every entry of constraint {first} (counted from 0); ease it"
+    names = ", ".join(map(str, (first, *others)))
     return f"no strategy meets the constraints {names} (counted from 0) together; ease one of them"

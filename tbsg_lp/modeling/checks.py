@@ -50,11 +50,11 @@ def checked_plan(counterplay: Counterplay, unconstrained: Solution, answer: Answ
         # No strategy of the real game beats the best one for these slopes.
         reference = counterplay.best(answer.slopes, tol=FINE)
         bound += answer.slopes @ (counterplay.occupancy(reference.strategy.choice) - claimed)
-    # An optimum of 0 has no scale of its own, so other strategies lend one.
+    # An optimum of 0 has no scale of its own, so other strategies lend one, if they have any.
     default = unconstrained.strategy.choice
     uniform = realise(counterplay, np.ones(variable.size), default, "").occupancy.to_numpy()
     others = np.abs([score(counterplay.occupancy(default)), score(uniform)])
-    floor = min(others[np.isfinite(others) & (others > 1e-12 * others[1])], default=0.0) / 100
+    floor = min(others[np.isfinite(others) & (others > 1e-12 * others[1])], default=1.0) / 100
     for least in (_NOISE, 0.0):
         plan = realise(counterplay, answer.wanted, reference.strategy.choice, answer.solver, least)
         occupancy = plan.occupancy.to_numpy()

@@ -140,7 +140,9 @@ class Counterstrategy:
         Raises InfeasibleError if no strategy meets the constraints, and SolverError rather than
         return a plan that misses a constraint or the optimum by over a millionth.
         """
-        given = [constraints] if isinstance(constraints, cp.Constraint) else list(constraints)
+        # An expression can be iterated too, and a scalar one would pass for no constraints.
+        several = isinstance(constraints, Iterable) and not isinstance(constraints, cp.Expression)
+        given = self._others(constraints if several else [constraints])
         goal = self._goal(given, penalty, objective)
         if not (deterministic or solver or options):
             gain = coefficients(goal.expr, self.occupancy)
@@ -155,8 +157,9 @@ class Counterstrategy:
 
         It is checked as in `solve`. Its `prices` are those of the problem's other constraints.
         """
-        if not set(map(id, self.constraints)) <= set(map(id, problem.constraints)):
-            raise ModelError("the problem must include this model's .constraints")
+        included = problem.constraints if isinstance(problem, cp.Problem) else ()
+        if not set(map(id, self.constraints)) <= set(map(id, included)):
+            raise ModelError("give a cvxpy.Problem; it must include this model's .constraints")
         solver = problem.solver_stats and problem.solver_stats.solver_name
         if not solver:
             raise ModelError("solve the problem first")
@@ -171,7 +174,7 @@ class Counterstrategy:
             raise InfeasibleError(f"no strategy meets the constraints ({solver} says {status!r})")
         if status != cp.OPTIMAL and (integer or status != cp.OPTIMAL_INACCURATE):
             raise SolverError(f"{solver} stopped before the optimum, with the status {status!r}")
-        others = [c for c in problem.constraints if all(c is not own for own in self.constraints)]
+        others = self._others(included)
         wanted = np.array(self.occupancy.value)
         if any(variable is self._chosen for variable in problem.variables()):
             # Within its tolerances, a solver may let a little flow through other actions.
@@ -185,6 +188,11 @@ class Counterstrategy:
     @cached_property
     def _unconstrained(self) -> Solution:
         return self._counterplay.holding.solve(FINE)
+
+    def _others(self, constraints: Iterable[Any]) -> list[Any]:
+        """Leave out the model's own constraints, without building them if nobody has."""
+        own = set(map(id, vars(self).get("constraints", ())))
+        return [constraint for constraint in constraints if id(constraint) not in own]
 
     def _goal(self, constraints: Sequence[Any], penalty: Any, objective: Any) -> Any:
         """Return the objective, once the model is known to be convex and complete."""
@@ -273,7 +281,8 @@ def _run(problem: Any, solver: str | None, options: dict[str, Any]) -> None:
     elif solver is None and not problem.is_mixed_integer():
         solver = "CLARABEL"
     try:
-        with warnings.catch_warnings():
+        # CVXPY multiplies infinite bounds by 0 as it looks for those of an expression.
+        with warnings.catch_warnings(), np.errstate(invalid="ignore"):
             warnings.filterwarnings("ignore", "Solution may be inaccurate")  # It is checked next.
             problem.solve(solver=solver, **_STRICT.get(str(solver).upper(), {}) | options)
     except (cp.SolverError, ValueError) as error:

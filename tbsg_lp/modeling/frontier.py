@@ -76,9 +76,9 @@ class Tradeoff(Tabular):
     def _between(self, budget: Number) -> tuple[int, int, float]:
         """Return the corners on either side, and the share of the dearer one."""
         amount, costs = float(exact(budget, "the budget")), [c.cost for c in self.corners]
-        if amount < costs[0] - _NOISE * abs(costs[0]):
+        left = bisect_right(costs, amount + _NOISE * abs(amount)) - 1  # Rounding hides no corner.
+        if left < 0:
             raise InfeasibleError(f"no strategy costs only {budget}; the least is {costs[0]:.10g}")
-        left = max(bisect_right(costs, amount) - 1, 0)
         if left + 1 == len(costs):
             return left, left, 0.0
         return left, left + 1, max(amount - costs[left], 0) / (costs[left + 1] - costs[left])
