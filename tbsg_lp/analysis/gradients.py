@@ -10,13 +10,14 @@ import numpy as np
 from tbsg_lp.analysis.inputs import Start, require_discount, start_weights
 from tbsg_lp.analysis.occupancy import pair_occupancy
 from tbsg_lp.analysis.regrets import near_ties
-from tbsg_lp.arrays import Floats, group_of, members
+from tbsg_lp.arrays import Floats, group_of
 from tbsg_lp.core.arena import Arena
 from tbsg_lp.core.game import Game
 from tbsg_lp.core.solution import Solution
 from tbsg_lp.core.text import Tabular, cell
 from tbsg_lp.core.views import ActionMap, _View
 from tbsg_lp.errors import UnknownNameError
+from tbsg_lp.kernels.visits import outer
 from tbsg_lp.solving.driver import solve
 
 Transition = tuple[Hashable, Hashable, Hashable]
@@ -44,11 +45,9 @@ class ProbabilityGradient(_View[Transition, float]):
 
     def to_scipy(self) -> Any:
         """Return the derivatives in the listed probabilities, laid out like `game.transitions`."""
-        matrix, taken = self._arena.matrix(), np.flatnonzero(self._occupancy)
-        entries, pointers = members(matrix.indptr, taken)
+        matrix = self._arena.matrix()
         matrix.data = np.zeros(matrix.nnz)
-        occupancy = np.repeat(self._occupancy[taken], np.diff(pointers))
-        matrix.data[entries] = occupancy * self._later[matrix.indices[entries]]
+        outer(matrix.indptr, matrix.indices, self._occupancy, self._later, matrix.data)
         return matrix
 
 

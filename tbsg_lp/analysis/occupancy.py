@@ -11,6 +11,7 @@ import numpy as np
 from tbsg_lp.arrays import Floats, Ints, group_of, offsets
 from tbsg_lp.core.game import Game
 from tbsg_lp.errors import SolverError
+from tbsg_lp.kernels.visits import gather
 from tbsg_lp.solving.lowering import lower
 from tbsg_lp.solving.problem import Problem
 
@@ -27,8 +28,9 @@ Solver = Callable[[Floats], Floats]
 def pair_occupancy(game: Game, choice: Ints, start: Floats) -> Floats:
     """Return the occupancy of a discounted game's actions under a pure strategy pair."""
     lowered = lower(game)
-    occupancy = pure_occupancy(lowered.problem, lowered.problem_choice(choice), start)
-    return occupancy if lowered.kept is None else occupancy[lowered.kept >= 0]
+    if lowered.kept is None:
+        return pure_occupancy(lowered.problem, choice, start)
+    return pure_occupancy(lowered.problem, lowered.problem_choice(choice), start)[lowered.kept >= 0]
 
 
 def pure_occupancy(problem: Problem, choice: Ints, start: Floats) -> Floats:
@@ -66,20 +68,21 @@ def _visits(problem: Problem, chain: Any, start: Floats) -> Floats:
         natural = partial(_sparse, order="NATURAL")
         visits[order] = _by_factors(chain[order][:, order], loss[order], start[order], natural)
         return visits
-    swept = _by_sweeps(chain.T, loss, start) if problem.leak else None
+    swept = _by_sweeps(chain.tocsc(), loss, start) if problem.leak else None
     if swept is None:
         return _by_factors(chain, loss, start, partial(_sparse, order="COLAMD"))
     return swept
 
 
 def _by_sweeps(inflow: Any, loss: Floats, start: Floats) -> Floats | None:
-    """Push the visits forward, or return None once it is clear that play mixes too slowly."""
+    """Sweep until the visits settle, or return None once it is clear that play mixes too slowly."""
     visits, changes = start, []
     for batch in range(_MOST_SWEEPS // _BATCH):
         # In the end as much is lost as starts. Imposing that spares waiting for the discount.
         for _ in range(_BATCH):
-            earlier = visits / (loss * visits).sum()
-            visits = start + inflow @ earlier
+            earlier = visits * (1 / np.einsum("i,i", loss, visits))
+            visits = earlier.copy()
+            gather(inflow.indptr, inflow.indices, inflow.data, start, visits)
         difference, total = np.abs(visits - earlier), visits.sum()
         change = difference.sum() / total
         if change <= _WORST_CASE * loss.min() and (difference <= _SETTLED * visits).all():

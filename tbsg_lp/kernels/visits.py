@@ -1,4 +1,4 @@
-"""The transposed step of a Markov chain, which counts visits."""
+"""Counting a Markov chain's visits, and the derivatives that follow from them."""
 
 from numpy import uint32 as unsigned
 
@@ -15,3 +15,12 @@ def gather(pointers: Ints, sources: Ints, weights: Floats, start: Floats, visits
             total += weights[unsigned(k)] * visits[unsigned(sources[unsigned(k)])]
             k += 1
         visits[state] = total
+
+
+@tight_kernel
+def outer(pointers: Ints, columns: Ints, left: Floats, right: Floats, out: Floats) -> None:
+    """Write `left[row] * right[column]` at a sparse matrix's entries. `out` starts as zeros."""
+    for row in range(len(left)):
+        if left[row]:
+            for k in range(unsigned(pointers[row]), unsigned(pointers[row + 1])):
+                out[k] = left[row] * right[unsigned(columns[k])]
