@@ -10,7 +10,6 @@ from typing import Any
 import numpy as np
 
 from tbsg_lp.analysis.choices import Choices
-from tbsg_lp.analysis.induction import solve_exactly
 from tbsg_lp.arrays import Bools, Floats, Ints, group_of, members, offsets
 from tbsg_lp.core.arena import Arena, ExactNumbers, normalised
 from tbsg_lp.core.columns import rounding_bound
@@ -23,6 +22,7 @@ from tbsg_lp.progress import ProgressOption, Reporter
 from tbsg_lp.solving.driver import solve
 from tbsg_lp.solving.horizon import solve_horizon
 from tbsg_lp.solving.monitor import Monitor
+from tbsg_lp.solving.precision import rounded
 
 _CANCELLATION = 64  # A lottery's mean reward this much smaller than its terms is computed exactly.
 
@@ -53,12 +53,13 @@ class Holding:
         if self.schedule is None:
             return solve(self.game, tol=tol, time_limit=time_limit, progress=progress, **options)
         with Reporter(progress, "solving", "rounds") as reporter:
+            monitor = Monitor(time_limit, reporter)
             try:
-                return solve_horizon(self.game, tol, Monitor(time_limit, reporter), self.schedule)
+                return solve_horizon(self.game, tol, monitor, self.schedule)
             except TimeLimitError:
                 raise
             except SolverError:
-                return solve_exactly(self.game, self.schedule)
+                return _solve_exactly(self.game, self.schedule, monitor)
 
     def original_choice(self, choice: Ints) -> Ints:
         """Return these actions of `game` as original ones, with -1 where a lottery is held."""
@@ -81,6 +82,17 @@ class Holding:
             value=StateMap(original.arena, solution.value.to_numpy()),
             strategy=Strategy(original.arena, choice, schedule),
         )
+
+
+def _solve_exactly(game: Game, held: Ints, monitor: Monitor) -> Solution:
+    from tbsg_lp.solving.exact import exact_horizon
+
+    fractions, schedule, later = exact_horizon(game, monitor.check, held=held)
+    (values, error), strategy = rounded(fractions), Strategy(game.arena, schedule[0], schedule)
+    return Solution(
+        game, StateMap(game.arena, values), strategy, error, "backward induction",
+        next_value=rounded(later or [])[0],
+    )  # fmt: skip
 
 
 def hold(choices: Choices) -> Holding:
