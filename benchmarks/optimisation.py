@@ -1,32 +1,25 @@
-"""Budgets, trade-off curves and gradients, against the same LP written by hand in CVXPY.
+"""Budgets, trade-off curves and gradients, against the same LP written by hand in CVXPY."""
 
-Usage: python benchmarks/optimisation.py [STATES] [FAMILY ...]
-"""
-
-import sys
 import warnings
-from time import perf_counter
 
 import cvxpy as cp
+import harness
 import numpy as np
 import scipy.sparse as sp
+from harness import print_header, print_row, show_ratio, show_seconds, timed
 
 import tbsg_lp as tb
 
 BUDGETS, POINTS, DISCOUNT = 3, 20, 0.95
-PATIENCE = 10.0  # Seconds for HiGHS. A time-out counts as a lower bound.
+FAMILIES = "garnet", "grid", "queue", "layered", "deterministic"
+STATES = 10_000
 
 
-def timed(work, repeats=1):
-    best = np.inf
-    for _ in range(repeats):
-        began = perf_counter()
-        result = work()
-        best = min(best, perf_counter() - began)
-    return best, result
+def best_of_five(work):
+    return min(timed(work)[1] for _ in range(5))
 
 
-def by_hand(game, against, costs, limits):
+def by_hand(game, against, costs, limits, patience):
     """Return the optimum of Max's occupancy LP, or None if HiGHS runs out of time."""
     size = len(game.states)
     state_of = np.repeat(np.arange(size), np.diff(game.state_ptr))
@@ -39,14 +32,13 @@ def by_hand(game, against, costs, limits):
     budgets = [cost[kept] @ x <= size * limit for cost, limit in zip(costs, limits, strict=True)]
     problem = cp.Problem(cp.Maximize(game.reward[kept] @ x), [flow @ x == 1, *budgets])
     with warnings.catch_warnings(action="ignore"):
-        problem.solve(solver="HIGHS", time_limit=PATIENCE)
+        problem.solve(solver="HIGHS", time_limit=patience)
     return problem.value / size if problem.status == cp.OPTIMAL else None
 
 
-def row(family, size):
-    game = getattr(tb.generators, family)(size, discount=DISCOUNT, rng=1)
-    solving, solution = timed(lambda: tb.solve(game), 3)
-    against = solution.strategy.of("min")
+def row(family, size, options):
+    game = getattr(tb.generators, family)(size, discount=DISCOUNT, rng=options.seed)
+    against = tb.solve(game).strategy.of("min")
     start = dict.fromkeys(game.states, 1 / len(game.states))
     costs = np.random.default_rng(2).random((BUDGETS, len(game.reward)))
     free = tb.modeling.Counterstrategy(game, against, start).solve()
@@ -56,27 +48,34 @@ def row(family, size):
         lp = tb.modeling.Counterstrategy(game, against, start)
         return lp.solve([lp.total(cost) <= b for cost, b in zip(costs, limits, strict=True)])
 
-    ours, plan = timed(budgeted)
-    theirs, optimum = timed(lambda: by_hand(game, against, costs, limits))
+    plan, ours = timed(budgeted)
+    optimum, theirs = timed(by_hand, game, against, costs, limits, options.limit)
     assert optimum is None or abs(plan.value - optimum) <= 1e-6 * abs(optimum)
-    curve, _ = timed(lambda: tb.modeling.tradeoff(game, costs[0], against, start, points=POINTS))
-    gradient, _ = timed(lambda: tb.analysis.gradient(game, 0).probability.to_scipy(), 3)
-    over = "" if optimum is not None else "> "
+    _, curve = timed(tb.modeling.tradeoff, game, costs[0], against, start, points=POINTS)
+    solving = best_of_five(lambda: tb.solve(game))
+    gradient = best_of_five(lambda: tb.analysis.gradient(game, 0).probability.to_scipy())
+    cut_off = optimum is None  # A time-out counts as a lower bound.
     return (
-        f"| {family} | {over}{theirs:.2f} s | {ours:.2f} s ({over}{theirs / ours:.1f}x) "
-        f"| {curve:.2f} s ({over}{POINTS * theirs / curve:.0f}x) "
-        f"| {1000 * gradient:.1f} ms ({gradient / solving:.1f} of `tb.solve`) |"
+        family,
+        f"{len(game.states):,}",
+        harness.Timing("CVXPY", theirs, cut_off),
+        f"{show_seconds(ours)} ({show_ratio(theirs / ours, cut_off)})",
+        f"{show_seconds(curve)} ({show_ratio(POINTS * theirs / curve, cut_off)})",
+        f"{show_seconds(gradient)} ({gradient / solving:.1f} of `tb.solve`)",
     )
 
 
 def main():
-    size = int(sys.argv[1]) if len(sys.argv) > 1 else 10_000
-    row("garnet", 50)  # Load every kernel and library first.
-    print(f"{size:,} states, discount {DISCOUNT}\n")
-    print(f"| Game | CVXPY by hand | {BUDGETS} budgets | {POINTS}-point curve | Full gradient |")
-    print("|---|---|---|---|---|")
-    for family in sys.argv[2:] or ["garnet", "grid", "queue", "layered", "deterministic"]:
-        print(row(family, size), flush=True)
+    parser = harness.command_line(__doc__, limit=10)
+    options = parser.parse_args()
+    families = harness.chosen(parser, options.names, FAMILIES)
+    row("garnet", 300, options)  # Load every kernel and library first.
+    print_header(
+        "Game", "States", "CVXPY by hand", f"{BUDGETS} budgets", f"{POINTS}-point curve",
+        "Full gradient",
+    )  # fmt: skip
+    for family in families:
+        print_row(*row(family, max(round(STATES * options.scale), 10), options))
 
 
 if __name__ == "__main__":
