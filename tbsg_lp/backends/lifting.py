@@ -64,7 +64,8 @@ def _digits(integers: list[int], count: int, width: int) -> NDArray[np.int64]:
     """Return a row for each place, the highest first. Digits have their integer's sign."""
     data = b"".join(abs(integer).to_bytes(count * width // 8) for integer in integers)
     digits = np.frombuffer(data, f">u{width // 8}").reshape(-1, count).T
-    return digits * np.array([-1 if integer < 0 else 1 for integer in integers], np.int64)
+    signs = np.array([-1 if integer < 0 else 1 for integer in integers], np.int64)
+    return np.asarray(digits * signs, np.int64)
 
 
 def _integers(digits: NDArray[np.int64], width: int) -> list[Any]:

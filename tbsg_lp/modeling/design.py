@@ -194,7 +194,13 @@ class _Program:
             cost = np.append(cost, count / _THRIFT) * math.sqrt(_THRIFT)
         lower = np.where(np.arange(len(upper)) < self._equal.shape[0], 0, -np.inf)
         columns = np.where(cost > 0, 0, -np.inf), np.full(len(cost), np.inf)
-        if (found := minimise(rows, cost, (lower, upper), columns)) is None:
+        try:
+            found = minimise(rows, cost, (lower, upper), columns)
+        except SolverError as error:
+            raise SolverError(
+                f"{error}, as it may if a design is barely possible; allow more rewards to change"
+            ) from None
+        if found is None:
             return None
         rise, fall = np.split(found[:moves], 2)
         step = np.zeros(len(gain))
