@@ -11,7 +11,7 @@ import numpy as np
 from tbsg_lp.arrays import Floats, Ints, group_of, offsets
 from tbsg_lp.core.game import Game
 from tbsg_lp.errors import SolverError
-from tbsg_lp.kernels.visits import gather
+from tbsg_lp.kernels.visits import push
 from tbsg_lp.solving.lowering import lower
 from tbsg_lp.solving.problem import Problem
 
@@ -68,21 +68,23 @@ def _visits(problem: Problem, chain: Any, start: Floats) -> Floats:
         natural = partial(_sparse, order="NATURAL")
         visits[order] = _by_factors(chain[order][:, order], loss[order], start[order], natural)
         return visits
-    swept = _by_sweeps(chain.tocsc(), loss, start) if problem.leak else None
+    swept = _by_sweeps(chain, loss, start) if problem.leak else None
     if swept is None:
         return _by_factors(chain, loss, start, partial(_sparse, order="COLAMD"))
     return swept
 
 
-def _by_sweeps(inflow: Any, loss: Floats, start: Floats) -> Floats | None:
+def _by_sweeps(chain: Any, loss: Floats, start: Floats) -> Floats | None:
     """Sweep until the visits settle, or return None once it is clear that play mixes too slowly."""
-    visits, changes = start, []
+    (visits, inflow), changes, scale = np.zeros((2, len(start))), [], 1.0
     for batch in range(_MOST_SWEEPS // _BATCH):
-        # In the end as much is lost as starts. Imposing that spares waiting for the discount.
-        for _ in range(_BATCH):
-            earlier = visits * (1 / np.einsum("i,i", loss, visits))
-            visits = earlier.copy()
-            gather(inflow.indptr, inflow.indices, inflow.data, start, visits)
+        for sweep in range(_BATCH):
+            if sweep == _BATCH - 1:
+                earlier = scale * visits
+            push(chain.indptr, chain.indices, chain.data, start, inflow, visits)
+            # In the end as much is lost as starts. Imposing that spares waiting for the discount.
+            scale = 1 / np.einsum("i,i", loss, visits)
+            inflow *= scale
         difference, total = np.abs(visits - earlier), visits.sum()
         change = difference.sum() / total
         if change <= _WORST_CASE * loss.min() and (difference <= _SETTLED * visits).all():

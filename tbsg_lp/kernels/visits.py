@@ -7,14 +7,18 @@ from tbsg_lp.kernels.jit import tight_kernel
 
 
 @tight_kernel
-def gather(pointers: Ints, sources: Ints, weights: Floats, start: Floats, visits: Floats) -> None:
-    """Set each state's visits, in turn, to its start plus its inflow: a Gauss-Seidel sweep."""
+def push(
+    indptr: Ints, indices: Ints, weights: Floats, start: Floats, inflow: Floats, visits: Floats
+) -> None:
+    """Make a Gauss-Seidel sweep: each state's visits become its start plus its inflow, and flow on.
+
+    What flows back to a state that has had its turn stays in `inflow`, for the next sweep.
+    """
     for state in range(len(visits)):
-        total, k = start[state], pointers[state]
-        while k < pointers[state + 1]:
-            total += weights[unsigned(k)] * visits[unsigned(sources[unsigned(k)])]
-            k += 1
-        visits[state] = total
+        visits[state] = total = start[state] + inflow[state]
+        inflow[state] = 0
+        for k in range(unsigned(indptr[state]), unsigned(indptr[state + 1])):
+            inflow[unsigned(indices[k])] += weights[k] * total
 
 
 @tight_kernel
