@@ -1,5 +1,6 @@
 """Reports on long work, as a bar on standard error or to a user's function."""
 
+import threading
 from collections.abc import Callable
 from typing import Any, NamedTuple, Self
 
@@ -31,8 +32,22 @@ class Reporter:
             from tqdm import tqdm
 
             self._bar = tqdm(
-                desc=task, total=total, unit=f" {unit}", delay=_QUIET_SECONDS, leave=False
+                desc=task,
+                total=total,
+                unit=f" {unit}",
+                delay=_QUIET_SECONDS,
+                leave=False,
+                miniters=0,
+                smoothing=0,
             )
+            self._ended = threading.Event()
+            self._clock = threading.Thread(target=self._tick, daemon=True)
+            self._clock.start()
+
+    def _tick(self) -> None:
+        """Keep the bar's clock running through a long round."""
+        while not self._ended.wait(_QUIET_SECONDS):
+            self._bar.update(0)
 
     def update(self, done: int, note: str = "") -> None:
         """Report that `done` units are finished in all."""
@@ -47,4 +62,6 @@ class Reporter:
 
     def __exit__(self, *_: object) -> None:
         if self._bar is not None:
+            self._ended.set()
+            self._clock.join()
             self._bar.close()

@@ -82,9 +82,9 @@ def test_a_reward_too_small_to_change_a_double_still_counts():
 def test_many_steps_that_soon_repeat():
     rows = [("a", "try", "a", 0.5, 0), ("a", "try", "end", 0.5, 1), ("a", "quit", "end", 1, 0.6)]
     players = {"a": "max", "end": "terminal"}
-    solution = tb.solve(tb.Game.from_transitions(rows, players, objective=tb.FiniteHorizon(10**4)))
+    solution = tb.solve(tb.Game.from_transitions(rows, players, objective=tb.FiniteHorizon(10**6)))
     assert distance(solution.value["a"], 1) <= solution.error_bound <= 1e-9
-    actions = [solution.strategy_at(step)["a"] for step in (0, 5000, 9998, 9999)]
+    actions = [solution.strategy_at(step)["a"] for step in (0, 5000, 999_998, 999_999)]
     assert actions == ["try", "try", "try", "quit"]
 
 

@@ -128,6 +128,52 @@ def test_refinement_goes_beyond_doubles_without_exact_values(family, discount, t
         assert value <= proof.upper[state] + solution.error_bound
 
 
+def lake(seed, objective, side=30, slip=0.1, holes=0.1, reward=0.0):
+    """Return a slippery lake, on which a careful walker can dawdle for 1e20 steps."""
+    size, moves = side * side, [(0, 1), (1, 0), (0, -1), (-1, 0)]
+    rng, rows = np.random.default_rng(seed), []
+    ends = {0, size - 1, *np.flatnonzero(rng.random(size) < holes).tolist()}
+    for state in set(range(size)) - ends:
+        for action in range(4):
+            cost = float(rng.random() < reward)
+            for turn, probability in [(0, 1 - 2 * slip), (1, slip), (3, slip)]:
+                x, y = np.clip(np.add(divmod(state, side), moves[(action + turn) % 4]), 0, side - 1)
+                rows.append((state, action, int(x * side + y), probability, cost))
+    owner = "min" if reward else "max"
+    players = {state: "terminal" if state in ends else owner for state in range(size)}
+    return tb.Game.from_transitions(rows, players, objective=objective)
+
+
+@pytest.mark.parametrize("seed", range(6))
+def test_a_slippery_lake_is_proven_without_exact_arithmetic(seed):
+    game = lake(seed, tb.Reachability([899]))
+    solution = tb.solve(game)
+    assert "exact arithmetic" not in {round_.step for round_ in solution.history}
+    proof = tb.certify(game, solution, kind="enclosure")
+    for state, value in solution.value.items():
+        assert proof.lower[state] - 1e-9 <= value <= proof.upper[state] + 1e-9
+
+
+def test_costs_that_can_all_be_avoided_are_exactly_zero():
+    solution = tb.solve(lake(0, tb.TotalReward((), "infinite"), holes=0.01, reward=0.02))
+    assert solution.error_bound == 0 and not solution.value.to_numpy().any()
+
+
+def test_rough_evaluation_of_nearly_closed_cycles_does_not_diverge():
+    rng, size = np.random.default_rng(0), 2000
+    rows = []
+    for state, action in np.ndindex(size, 2):
+        near = state // 50 * 50 + int(rng.integers(50))
+        reward = float(rng.random()) * 10.0 ** (state // 500 * 3)
+        rows += [(state, action, near, 0.999, reward)]
+        rows += [(state, action, int(rng.integers(size)), 0.001, reward)]
+    players = dict(enumerate(rng.choice(["max", "min"], size).tolist()))
+    game = tb.Game.from_transitions(rows, players, discount=0.9999)
+    solution = tb.solve(game)
+    values = solution.value.to_numpy()
+    assert len(solution.history) < 500 and residual_bound(game, values) < 1e-8 * values.max()
+
+
 def test_a_ring_stays_sparse():
     size = 200_000
     ring = sp.csr_array((np.ones(size), np.roll(np.arange(size), -1), np.arange(size + 1)))

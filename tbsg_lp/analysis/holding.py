@@ -17,12 +17,11 @@ from tbsg_lp.core.game import Game
 from tbsg_lp.core.numbers import Ratio
 from tbsg_lp.core.solution import Solution
 from tbsg_lp.core.views import StateMap, Strategy
-from tbsg_lp.errors import ModelError, SolverError, TimeLimitError
+from tbsg_lp.errors import ModelError
 from tbsg_lp.progress import ProgressOption, Reporter
 from tbsg_lp.solving.driver import solve
 from tbsg_lp.solving.horizon import solve_horizon
 from tbsg_lp.solving.monitor import Monitor
-from tbsg_lp.solving.precision import rounded
 
 _CANCELLATION = 64  # A lottery's mean reward this much smaller than its terms is computed exactly.
 
@@ -53,13 +52,7 @@ class Holding:
         if self.schedule is None:
             return solve(self.game, tol=tol, time_limit=time_limit, progress=progress, **options)
         with Reporter(progress, "solving", "rounds") as reporter:
-            monitor = Monitor(time_limit, reporter)
-            try:
-                return solve_horizon(self.game, tol, monitor, self.schedule)
-            except TimeLimitError:
-                raise
-            except SolverError:
-                return _solve_exactly(self.game, self.schedule, monitor)
+            return solve_horizon(self.game, tol, Monitor(time_limit, reporter), self.schedule)
 
     def original_choice(self, choice: Ints) -> Ints:
         """Return these actions of `game` as original ones, with -1 where a lottery is held."""
@@ -82,17 +75,6 @@ class Holding:
             value=StateMap(original.arena, solution.value.to_numpy()),
             strategy=Strategy(original.arena, choice, schedule),
         )
-
-
-def _solve_exactly(game: Game, held: Ints, monitor: Monitor) -> Solution:
-    from tbsg_lp.solving.exact import exact_horizon
-
-    fractions, schedule, later = exact_horizon(game, monitor.check, held=held)
-    (values, error), strategy = rounded(fractions), Strategy(game.arena, schedule[0], schedule)
-    return Solution(
-        game, StateMap(game.arena, values), strategy, error, "backward induction",
-        next_value=rounded(later or [])[0],
-    )  # fmt: skip
 
 
 def hold(choices: Choices) -> Holding:

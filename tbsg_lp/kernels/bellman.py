@@ -1,10 +1,6 @@
-"""The Bellman equation in doubles, in each of the forms that solvers need.
-
-Positions are cast to unsigned integers, which spares numba's check for negative ones.
-"""
+"""The Bellman equation in doubles, in each of the forms that solvers need."""
 
 import numpy as np
-from numpy import uint32 as unsigned
 
 from tbsg_lp.arrays import EPSILON, Bools, Floats, Ints
 from tbsg_lp.kernels.jit import (
@@ -15,7 +11,9 @@ from tbsg_lp.kernels.jit import (
     kernel,
     prefetch,
     prefetch_row,
+    signed,
     tight_kernel,
+    unsigned,
 )
 
 Actions = tuple[Ints, Ints, Ints, Floats, Floats]
@@ -27,6 +25,7 @@ Report = tuple[float, float, float, int, int]
 
 UNDERFLOW = 1e-312
 """More than a sum of 2**31 products can lose to underflow."""
+_BLOCK = 128
 _QUEUE = 1024
 NOISE = 4 * EPSILON
 # Tables, because a branch on each state's owner would be mispredicted half of the time.
@@ -45,7 +44,7 @@ def _dot(probability: Floats, first: int, values: Floats) -> float:
 @inner
 def _mean(first: int, end: int, indices: Ints, probability: Floats, values: Floats) -> float:
     if end - first == 1:
-        return values[unsigned(indices[unsigned(first)])]
+        return float(values[unsigned(indices[unsigned(first)])])
     if end - first == len(values):  # A full row is in order, so its indices need no reading.
         return _dot(probability, first, values)
     total = 0.0
@@ -75,7 +74,7 @@ def first_step(
         best, best_action = -np.inf, 0
         for a in range(state_ptr[s], state_ptr[s + 1]):
             worth = sign * reward[unsigned(a)]
-            best_action = either(worth > best, np.int64(a), best_action)
+            best_action = either(worth > best, signed(a), best_action)
             best = max(best, worth)
         values[s], choice[s] = sign * best, best_action
 
@@ -98,7 +97,7 @@ def select(
         start, stop = indptr[unsigned(action)], indptr[unsigned(action + 1)]
         rewards[s] = reward[unsigned(action)]
         if len(own_indices):
-            slot = np.int64(starts[s])
+            slot = signed(starts[s])
             for k in range(unsigned(start), unsigned(stop)):
                 own_indices[unsigned(slot)] = indices[k]
                 own_probability[unsigned(slot)] = probability[k]
@@ -141,7 +140,7 @@ def _decide(
     """Switch a state to its best action if that is allowed and gains enough, and report it."""
     low, high, forgone, switches, signature = report
     switch = best - worth > margin + NOISE * abs(best) + _BARRIER[unsigned(held[s])]
-    action, worth = either(switch, best_action, np.int64(choice[s])), either(switch, best, worth)
+    action, worth = either(switch, best_action, signed(choice[s])), either(switch, best, worth)
     choice[s], out[s] = action, sign * worth
     change = sign * worth - values[s]
     return (
@@ -158,31 +157,36 @@ def backup(
 ) -> Report:  # fmt: skip
     """Switch each state that is not `held` to its best action, if that gains over `margin`.
 
-    `out` gets the chosen actions' worth. In a `deterministic` problem, each has one successor.
-    A `ceiling` that is not empty is filled for `backup_skipping`.
+    `out` gets the chosen actions' worth, and `ceiling` is filled for `backup_skipping`. In a
+    `deterministic` problem, each action has one successor.
     """
     state_ptr, indptr, indices, probability, reward = actions
     report = np.inf, -np.inf, 0.0, 0, 0
-    for s in range(unsigned(first), unsigned(end)):
-        sign = SIGN[unsigned(is_max[s])]
-        worth, best, best_action = 0.0, -np.inf, 0
-        for a in range(unsigned(state_ptr[s]), unsigned(state_ptr[s + 1])):
-            if deterministic:
-                prefetch(values, indices[unsigned(min(np.int64(a) + 4 * AHEAD, len(indices) - 1))])
-                mean = values[unsigned(indices[a])]
-            else:
-                mean = _streamed_mean(
-                    indptr[a], indptr[unsigned(a + 1)], indices, probability, values
-                )
-            rival = sign * (reward[a] + discount * mean)
-            if len(ceiling):
-                ceiling[a] = rival - drifts[unsigned(is_max[s])]
-            worth = either(a == choice[s], rival, worth)
-            best_action = either(rival > best, np.int64(a), best_action)
-            best = max(best, rival)
-        report = _decide(
-            s, sign, worth, best, best_action, margin, held, values, out, choice, report
-        )
+    while first < end:
+        # Two simple loops over a block of states are faster than one that does everything.
+        last = min(first + _BLOCK, end)
+        if deterministic:
+            for a in range(unsigned(state_ptr[first]), unsigned(state_ptr[last])):
+                ceiling[a] = reward[a] + discount * values[unsigned(indices[a])]
+        else:
+            for a in range(unsigned(state_ptr[first]), unsigned(state_ptr[last])):
+                start, stop = indptr[a], indptr[unsigned(a + 1)]
+                mean = _streamed_mean(start, stop, indices, probability, values)
+                ceiling[a] = reward[a] + discount * mean
+        for s in range(unsigned(first), unsigned(last)):
+            sign, drift = SIGN[unsigned(is_max[s])], drifts[unsigned(is_max[s])]
+            worth, best, best_action = sign * ceiling[unsigned(choice[s])], -np.inf, 0
+            action, after = signed(state_ptr[s]), state_ptr[s + 1]
+            while action < after:
+                rival = sign * ceiling[unsigned(action)]
+                ceiling[unsigned(action)] = rival - drift
+                best_action = either(rival > best, action, best_action)
+                best = max(best, rival)
+                action += 1
+            report = _decide(
+                s, sign, worth, best, best_action, margin, held, values, out, choice, report
+            )
+        first = last
     return report
 
 
@@ -216,12 +220,18 @@ def backup_skipping(
             worth, action = sign * out[s], unsigned(choice[s])
             best[unsigned(last - first)], best_action[unsigned(last - first)] = worth, action
             start, stop, bar = unsigned(state_ptr[s]), unsigned(state_ptr[s + 1]), worth - drift
-            for a in range(start, stop):
-                bound = sign * reward[a] if fresh else ceiling[a]
-                if fresh:
-                    ceiling[a] = bound
-                queue[unsigned(count)], owner[unsigned(count)] = a, last
-                count += (bound >= bar) & (a != action)
+            if fresh:
+                for a in range(start, stop):
+                    ceiling[a] = sign * reward[a]
+            ceiling[action] = highest = -np.inf
+            k = signed(start)
+            while k < stop:
+                highest = max(highest, ceiling[unsigned(k)])
+                k += 1
+            if highest >= bar:
+                for a in range(start, stop):
+                    queue[unsigned(count)], owner[unsigned(count)] = a, last
+                    count += ceiling[a] >= bar
             ceiling[action] = bar
             last += 1
         for i in range(count):
@@ -238,7 +248,7 @@ def backup_skipping(
         for s in range(unsigned(first), unsigned(last)):
             sign, slot = SIGN[unsigned(is_max[s])], unsigned(s - first)
             report = _decide(
-                s, sign, sign * out[s], best[slot], np.int64(best_action[slot]),
+                s, sign, sign * out[s], best[slot], signed(best_action[slot]),
                 margin, held, values, out, choice, report,
             )  # fmt: skip
         first = last

@@ -4,11 +4,9 @@ A pivot is the sum of what leaves its state, never one minus what stays (Grassma
 Heyman). Nothing is subtracted, so the factors are accurate however slowly play ends.
 """
 
-from numpy import uint32 as unsigned
-
 from tbsg_lp.arrays import Floats, Ints
 from tbsg_lp.kernels.bellman import Rows
-from tbsg_lp.kernels.jit import inner, tight_kernel
+from tbsg_lp.kernels.jit import inner, tight_kernel, unsigned
 
 
 @inner

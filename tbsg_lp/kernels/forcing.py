@@ -1,9 +1,7 @@
 """Where a player can force play to go, with positive probability or almost surely."""
 
-from numpy import uint32 as unsigned
-
 from tbsg_lp.arrays import Bools, Ints
-from tbsg_lp.kernels.jit import AHEAD, inner, prefetch, tight_kernel
+from tbsg_lp.kernels.jit import AHEAD, inner, prefetch, tight_kernel, unsigned
 
 Graph = tuple[Ints, Ints, Ints, Ints, Ints, Ints]
 """state_ptr, indptr, indices, each action's state, and the actions into each state with offsets."""

@@ -1,11 +1,18 @@
 """Solving states one after another, in place (Gauss-Seidel)."""
 
 import numpy as np
-from numpy import uint32 as unsigned
 
 from tbsg_lp.arrays import Bools, Floats, Ints
 from tbsg_lp.kernels.bellman import NOISE, SIGN, Actions
-from tbsg_lp.kernels.jit import AHEAD, either, prefetch, prefetch_row, tight_kernel
+from tbsg_lp.kernels.jit import (
+    AHEAD,
+    either,
+    prefetch,
+    prefetch_row,
+    signed,
+    tight_kernel,
+    unsigned,
+)
 
 _SLICE = 2**20  # States between two looks at the clock.
 _MOST_PASSES = 128
@@ -33,7 +40,7 @@ def settle_in_order(
         prefetch_row(soon + 15, indices, probability)
         s = unsigned(states[i])
         sign = SIGN[unsigned(is_max[s])]
-        best, best_worth, best_action = -np.inf, 0.0, np.int64(choice[s])
+        best, best_worth, best_action = -np.inf, 0.0, signed(choice[s])
         for a in range(unsigned(state_ptr[s]), unsigned(state_ptr[s + 1])):
             total = leaving = 0.0
             looping = False
@@ -51,7 +58,7 @@ def settle_in_order(
                 worth /= leak + discount * leaving
             appeal = worth + either(a == choice[s], margin + NOISE * abs(worth), 0.0)
             best_worth = either(appeal > best, worth, best_worth)
-            best_action = either(appeal > best, np.int64(a), best_action)
+            best_action = either(appeal > best, signed(a), best_action)
             best = max(best, appeal)
         changes[i] = sign * best_worth - values[s]
         change, scale = max(change, abs(changes[i])), max(scale, abs(best_worth))
@@ -71,7 +78,7 @@ def settle_components(
     """
     work = 0
     while component < len(suitable) and work < _SLICE:
-        first, after = np.int64(borders[component]), component + 1
+        first, after = signed(borders[component]), component + 1
         if borders[after] - first == 1:
             while after < min(len(suitable), component + _SLICE):
                 if borders[after + 1] - borders[after] > 1:
@@ -79,7 +86,7 @@ def settle_components(
                 after += 1
         elif not suitable[component]:
             return component, True
-        end, passes, earlier = np.int64(borders[after]), 0, np.inf
+        end, passes, earlier = signed(borders[after]), 0, np.inf
         last_change, last_ratio = np.inf, 0.0
         while True:
             change, scale = settle_in_order(

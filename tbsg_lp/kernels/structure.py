@@ -1,10 +1,7 @@
 """Components, orderings and subgames."""
 
-import numpy as np
-from numpy import uint32 as unsigned
-
 from tbsg_lp.arrays import Bools, Floats, Ints
-from tbsg_lp.kernels.jit import AHEAD, prefetch, prefetch_row, tight_kernel
+from tbsg_lp.kernels.jit import AHEAD, prefetch, prefetch_row, signed, tight_kernel, unsigned
 
 _DONE = 2**31 - 1
 
@@ -20,7 +17,7 @@ def peel(starts: Ints, ends: Ints, edges: Ints, order: Ints, position: Ints) -> 
     for node in range(size):
         entering[node] = 0
     for node in range(size):
-        k = np.int64(starts[node])
+        k = signed(starts[node])
         while k < ends[node]:  # Such a loop is not unrolled, which suits the many short rows.
             entering[unsigned(edges[unsigned(k)])] += 1
             k += 1
@@ -38,7 +35,7 @@ def peel(starts: Ints, ends: Ints, edges: Ints, order: Ints, position: Ints) -> 
         prefetch(edges, soon)
         prefetch(edges, soon + 15)
         peeled = unsigned(order[unsigned(head)])
-        k = np.int64(starts[peeled])
+        k = signed(starts[peeled])
         while k < ends[peeled]:
             successor = unsigned(edges[unsigned(k)])
             k += 1

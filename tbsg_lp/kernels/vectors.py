@@ -23,7 +23,7 @@ def move(
     length: float, step: Floats, effect: Floats, total: Floats, rest: Floats, shadow: Floats,
     goal: float,
 ) -> tuple[int, float]:  # fmt: skip
-    """Take a step. Return how many residuals then exceed `goal`, and their product with `shadow`."""
+    """Take a step. Return how many residuals still exceed `goal`, and `rest @ shadow`."""
     exceeding, alignment = 0, 0.0
     for s in range(len(step)):
         total[s] += length * step[s]

@@ -94,7 +94,7 @@ class Backups:
         self._borders = split(problem.state_ptr, transitions + actions)
         worthwhile = transitions >= max(_SKIPPING_PAYS * actions, _FEW_TRANSITIONS)
         self._chain = chain if worthwhile else None
-        self._ceiling = np.empty(0 if self._chain is None else actions)
+        self._ceiling = np.empty(actions)
         self._nobody = np.zeros(problem.size, bool)
         self._earlier: Floats | None = None
         self._drifts = np.zeros(2)
@@ -104,7 +104,9 @@ class Backups:
     ) -> Backup:
         """Improve on `choice` in every state that is not held. `values` must not change later."""
         problem, discount, fresh = self._problem, self._discount, self._earlier is None
-        least, most, fell, rose = bellman.extent(values, values if fresh else self._earlier)
+        least, most, fell, rose = bellman.extent(
+            values, values if self._earlier is None else self._earlier
+        )
         if fresh:
             fell, rose = least, most
         largest, self._earlier = max(most, -least), values

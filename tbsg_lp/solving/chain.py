@@ -27,6 +27,7 @@ class Chain:
         """Roughly what the last step added to every value."""
         self._choice: Ints | None = None
         self._selected, ends = np.full((2, size), -1, np.int32)
+        starts: Ints
         if transitions <= _CACHED or self.transitions >= LONG_ROW * size:
             starts, room, source = ends.copy(), _NO_ROOM, (problem.indices, problem.probability)
         else:

@@ -140,7 +140,7 @@ class Krylov(Evaluator):
 
         shadow, direction, steps = rest.copy(), rest.copy(), 0
         _, alignment = vectors.move(0.0, nothing, nothing, total, rest, shadow, goal)
-        while steps < most and 0 < abs(alignment) < _DIVERGED:
+        while steps < most and 1 / _DIVERGED**4 < abs(alignment) < _DIVERGED:
             steps += 1
             step, effect, overlap, size = advance(direction, shadow)
             if not (size < _DIVERGED and abs(overlap) * _DIVERGED > abs(alignment)):
@@ -149,7 +149,7 @@ class Krylov(Evaluator):
             if not vectors.move(length, step, effect, total, rest, shadow, goal)[0]:
                 break
             polish, polish_effect, pull, size = advance(rest, rest)
-            if not pull * size:
+            if not 0 < size < _DIVERGED * abs(pull):
                 break
             weight, earlier = pull / size, alignment
             exceeding, alignment = vectors.move(
@@ -204,7 +204,7 @@ class Evaluation:
     def __init__(
         self, problem: Problem, monitor: Monitor, effort: float = math.inf, hasty: bool = False
     ) -> None:
-        """Raise TooSlow at a cost beyond `effort`; if `hasty`, at any failure or after many calls."""
+        """Raise TooSlow beyond `effort`, and if `hasty`, at any failure or after many calls."""
         self._effort = effort
         self.chain, self.monitor = Chain(problem), monitor
         self.work_per_pass = self.chain.transitions + 2 * problem.size + _CALL

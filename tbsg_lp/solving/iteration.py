@@ -60,7 +60,7 @@ class _Watch:
 def leader_states(problem: Problem) -> Bools:
     """Return the states of the player who waits for the other's best response before switching."""
     if problem.ending is not None:
-        return problem.is_max == problem.ending.leader_is_max
+        return problem.is_max if problem.ending.leader_is_max else ~problem.is_max
     return problem.is_max & ~problem.is_max.all()
 
 
@@ -113,7 +113,7 @@ def iterate(
         share = min(0.2 * math.sqrt(switching), 0.1) * (caution < Caution.FULL)
         # A residual allows an error 1 / leak times its size, so what is allowed must keep falling.
         roughest = min(0.8 * roughest, (share if wary else 4.0) * backup.residual or math.inf)
-        roughness = max(goal / 2, min(share * backup.unsettled, roughest))
+        roughness = max(0.7 * goal, min(share * backup.unsettled, roughest))
         values, choice, step = respond(choice, values, roughness)
         margin = max(margin, wary * roughness / 2)
     return backup.estimate(problem)

@@ -32,12 +32,8 @@ def auto(problem: Problem, start: Estimate | None, target: Target, monitor: Moni
     if problem.ending is None and problem.size > SMALL:
         with suppress(TooSlow):
             respond = Evaluation(problem, monitor, hasty=True)
-            if start is None:  # A few sweeps make the first backup, which costs more, worth more.
-                start = values, choice, _ = best_rewards(problem)
-                start = Estimate(
-                    respond(choice, values, (values.max() - values.min()) / 3)[0], choice
-                )
-            return iterate(problem, start, target, monitor, respond, Caution.NONE)
+            first = start or best_rewards(problem)
+            return iterate(problem, first, target, monitor, respond, Caution.NONE)
     return _by_stages(problem, start, target, monitor, Caution.NONE)
 
 

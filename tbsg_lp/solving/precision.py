@@ -32,7 +32,7 @@ _TINY = 1e-290
 
 def target_for(problem: Problem, tol: float) -> Target:
     """Return the residual that should make the error at most `tol` of the largest value."""
-    return Target(0.8 * tol * (problem.leak if problem.ending is None else 1 / _ASSUMED_STEPS))
+    return Target(0.9 * tol * (problem.leak if problem.ending is None else 1 / _ASSUMED_STEPS))
 
 
 def solve_problem(
@@ -41,7 +41,7 @@ def solve_problem(
 ) -> Estimate:  # fmt: skip
     """Return an estimate whose proven error is at most `tol` times its largest value."""
     monitor, choice = monitor or Monitor(), None
-    with suppress(OverflowError), np.errstate(all="ignore"):
+    with suppress(ArithmeticError), np.errstate(all="ignore"):
         estimate = method(problem, start, target_for(problem, tol), monitor)
         choice = estimate.choice
         if proven := _proven(problem, estimate, tol, monitor):
@@ -70,7 +70,7 @@ def enclose(
 ) -> Enclosure:
     """Return an enclosure at most `tol` times the largest value wide."""
     monitor = monitor or Monitor()
-    with suppress(OverflowError), np.errstate(all="ignore"):
+    with suppress(ArithmeticError), np.errstate(all="ignore"):
         estimate = auto(problem, start, target_for(problem, tol / 4), monitor)
         for enclosure in _enclosures(problem, estimate, tol, monitor, thorough=True):
             if enclosure.width() <= tol * _largest(enclosure.upper[0]):
@@ -101,13 +101,18 @@ def _enclosures(
         if attempt:
             errors = problem.with_reward(measure(problem, coarse, fine)[0])
             start = Estimate(np.zeros(problem.size), choice)
-            correction, choice, _ = careful(errors, start, target_for(problem, 1e-6), monitor)
+            # Chasing gains too small to matter could lead into play that lasts for ages.
+            enough = width * (problem.leak or 1e-4) / 1e4**attempt
+            target = target_for(problem, 1e-6)._replace(absolute=enough)
+            correction, choice, _ = careful(errors, start, target, monitor)
             fine = fine + correction
             total = coarse + fine
             fine, width = (coarse - total) + fine, 0.9 * tol * _largest(total)
             blur = min(width, 1e-6 * _largest(correction))
             coarse, choice, _ = _sharpen(problem, Estimate(total, choice, blur), tol, monitor)
             fine = np.where(coarse == total, fine, 0.0)
+        if not problem.reward[choice].any():  # Only exact zeros are near enough to 0.
+            coarse = fine = np.zeros(problem.size)
         enclosure = Attempt(problem, coarse, fine, choice, width, monitor, measure).prove()
         monitor.record(
             "proof", problem.size, 0, math.inf if enclosure is None else enclosure.width()
@@ -153,9 +158,15 @@ def _sharpen(problem: Problem, estimate: Estimate, tol: float, monitor: Monitor)
 
 
 def _exactly(problem: Problem, choice: Ints, monitor: Monitor) -> Estimate:
-    from tbsg_lp.solving.exact import exact_solution
+    from tbsg_lp.solving.exact import TooLargeError, exact_solution
 
-    fractions, choice = exact_solution(problem, choice, monitor.check)
+    try:
+        fractions, choice = exact_solution(problem, choice, monitor.check)
+    except TooLargeError as error:
+        raise TooLargeError(
+            f"doubles cannot prove this tolerance, as when play can last 1e13 steps or more, and "
+            f"{error}; try a larger tol, or a discount further from 1"
+        ) from None
     monitor.record("exact arithmetic", problem.size, 0, 0.0)
     values, error = rounded(fractions)
     return Estimate(values, choice, error)

@@ -97,15 +97,31 @@ class Attempt:
         allowed = problem.actions_against(self.choice, problem.is_max != (sign > 0))
         gains = problem.with_reward(_rounded_up(sign * advantage, slack))
         kept = allowed & self._close(gains)
-        if problem.ending is not None and problem.ending.leader_is_max == (sign > 0):
-            # Where the leader can idle for free, only exactly level bounds can hold.
-            flat = _steepest(problem, self.coarse) <= 4 * self.width
-            merged, staying = end_components(problem.graph, kept & flat & problem.ending.idle)
-            centre, kept = [self.coarse[merged], self.fine[merged]], kept & ~staying
+        if problem.ending is not None:
+            merged, kept = self._level(sign, kept, problem.ending.idle)
+            ended = problem.graph.stops[self.choice]
+            coarse = np.where(ended, problem.reward[self.choice], self.coarse)
+            centre = [coarse[merged], np.where(ended, 0.0, self.fine)[merged]]
             advantage, slack = self.measure(problem, *centre)
             gains = problem.with_reward(_rounded_up(sign * advantage, slack))
         excess = self._excess(gains, allowed, kept, merged, quick=False)
         return None if excess is None else [*centre, sign * excess]
+
+    def _level(self, sign: int, kept: Bools, idle: Bools) -> tuple[Ints, Bools]:
+        """Return the state whose bound each state takes, and the actions that still matter.
+
+        Where the free player can idle for ever, only exactly level bounds can hold. Where it is all
+        but sure of its best payoff, it can dawdle for ages, and that payoff is bound enough.
+        """
+        problem, stops = self.problem, self.problem.graph.stops
+        payoff = np.where(stops[self.choice], sign * problem.reward[self.choice], -np.inf)
+        best = int(payoff.argmax())
+        sure = ~stops[self.choice] & (sign * self.coarse >= payoff[best] - self.width / 8)
+        sure &= (idle | stops).all()
+        kept = kept & ~sure[problem.state_of]
+        flat = _steepest(problem, self.coarse) <= 4 * self.width
+        merged, staying = end_components(problem.graph, kept & flat & idle)
+        return np.where(sure, best, merged), kept & ~staying
 
     def _close(self, gains: Problem) -> Bools:
         """Return the actions that lose so little that they may matter."""
@@ -185,6 +201,7 @@ def _maximisers_mdp(
     rows.sum_duplicates()
     graph = Graph(frozen(offsets(np.bincount(owner))), frozen(rows.indptr), frozen(rows.indices))
     chosen, ending = choice[problem.state_of[actions]] == actions, None
+    start: Ints
     if problem.ending is None:
         start = np.flatnonzero(chosen).astype(np.int32)
     else:

@@ -1,7 +1,7 @@
 """What the graph alone says about an undiscounted game: values of 0, 1 and infinity."""
 
 import math
-from typing import NamedTuple, NoReturn
+from typing import NamedTuple
 
 import numpy as np
 
@@ -51,7 +51,7 @@ def analyse(game: Game) -> Verdict:
         return _must_arrive(game, graph, over, allowed)
     if objective.unreached == "keep" and not (gains and losses):
         return _collect(game, graph, over, allowed, leader_is_max=not losses)
-    _refuse(game, ends, objective.unreached)
+    raise _refusal(game, ends, objective.unreached)
 
 
 def _first_of(game: Game, *witnesses: Ints) -> Ints:
@@ -105,7 +105,7 @@ def _collect(game: Game, graph: Graph, over: Bools, allowed: Bools, leader_is_ma
     )  # fmt: skip
 
 
-def _refuse(game: Game, ends: Region, unreached: str) -> NoReturn:
+def _refusal(game: Game, ends: Region, unreached: str) -> ModelError:
     arena = game.arena
     state, visited = int(np.argmin(ends.inside)), dict[int, int]()
     while state not in visited:
@@ -114,7 +114,7 @@ def _refuse(game: Game, ends: Region, unreached: str) -> NoReturn:
     cycle = list(visited.values())[list(visited).index(state) :]
     steps = [arena.describe(action) for action in cycle[:_SHOWN_STEPS]]
     rewards = "rewards of both signs" if unreached == "keep" else "negative rewards"
-    raise ModelError(
+    return ModelError(
         f"with unreached={unreached!r}, {rewards} need play to end surely, but it can go round "
         f"this cycle for ever: {' -> '.join(steps + ['...'] * (len(cycle) > _SHOWN_STEPS))}; "
         "make one of its states terminal or a target, or use a discount or a horizon"
