@@ -162,10 +162,10 @@ def _exactly(problem: Problem, choice: Ints, monitor: Monitor) -> Estimate:
 
     try:
         fractions, choice = exact_solution(problem, choice, monitor.check)
-    except TooLargeError as error:
+    except TooLargeError as refusal:
         raise TooLargeError(
             f"doubles cannot prove this tolerance, as when play can last 1e13 steps or more, and "
-            f"{error}; try a larger tol, or a discount further from 1"
+            f"{refusal}; try a larger tol, or a discount further from 1"
         ) from None
     monitor.record("exact arithmetic", problem.size, 0, 0.0)
     values, error = rounded(fractions)

@@ -116,7 +116,7 @@ class Attempt:
         problem, stops = self.problem, self.problem.graph.stops
         payoff = np.where(stops[self.choice], sign * problem.reward[self.choice], -np.inf)
         best = int(payoff.argmax())
-        sure = ~stops[self.choice] & (sign * self.coarse >= payoff[best] - self.width / 8)
+        sure = ~stops[self.choice] & (sign * self.coarse >= payoff[best] - self.width / 3)
         sure &= (idle | stops).all()
         kept = kept & ~sure[problem.state_of]
         flat = _steepest(problem, self.coarse) <= 4 * self.width
@@ -143,7 +143,7 @@ class Attempt:
             return np.where(stopped, last.clip(0), greatest / gains.leak * (1 + 4 * EPSILON))
         # A bonus for each step leaves room for the error of solving. A smaller one is more work,
         # and must stay above the rounding of the excess itself, whose size is a guess at first.
-        bonus = greatest if quick else 1e4 * gains.rounding * greatest
+        bonus = greatest if quick else 30 * gains.rounding * greatest
         for _ in range(2):
             padded = gains.with_reward(np.where(stops, gains.reward, gains.reward + bonus))
             mdp, start, group = _maximisers_mdp(padded, kept, merged, self.choice)
