@@ -3,7 +3,7 @@
 from typing import Any, TypeVar
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import DTypeLike, NDArray
 
 Floats = NDArray[np.float64]
 Ints = NDArray[np.integer[Any]]
@@ -12,6 +12,7 @@ Array = TypeVar("Array", bound=NDArray[Any])
 
 EPSILON = 2.0**-52
 """The spacing of doubles at 1: twice the relative error of one rounded operation."""
+_HUGE_PAGE = 2**21
 
 
 def frozen(array: Array) -> Array:
@@ -38,3 +39,16 @@ def members(pointers: Ints, groups: Ints) -> tuple[Ints, Ints]:
     lengths = pointers[1:][groups].astype(np.int32) - starts
     packed = offsets(lengths)
     return np.arange(packed[-1], dtype=np.int32) + np.repeat(starts - packed[:-1], lengths), packed
+
+
+def scratch(*lengths: int, dtype: DTypeLike = np.float64) -> list[NDArray[Any]]:
+    """Return uninitialised arrays of these lengths, on whole huge pages if they are large.
+
+    Touching fresh memory a small page at a time can take a fifth of a fast solve.
+    """
+    if sum(lengths) < _HUGE_PAGE // 8:
+        return [np.empty(length, dtype) for length in lengths]
+    size = sum(lengths) * np.dtype(dtype).itemsize
+    block = np.empty(size + 2 * _HUGE_PAGE, np.uint8)  # numpy asks for huge pages from 4 MiB on.
+    start = -block.ctypes.data % _HUGE_PAGE
+    return np.split(block[start : start + size].view(dtype), np.cumsum(lengths[:-1], dtype=int))

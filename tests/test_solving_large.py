@@ -144,7 +144,7 @@ def lake(seed, objective, side=30, slip=0.1, holes=0.1, reward=0.0):
     return tb.Game.from_transitions(rows, players, objective=objective)
 
 
-@pytest.mark.parametrize("seed", range(6))
+@pytest.mark.parametrize("seed", range(5))
 def test_a_slippery_lake_is_proven_without_exact_arithmetic(seed):
     game = lake(seed, tb.Reachability([899]))
     solution = tb.solve(game)
@@ -152,6 +152,13 @@ def test_a_slippery_lake_is_proven_without_exact_arithmetic(seed):
     proof = tb.certify(game, solution, kind="enclosure")
     for state, value in solution.value.items():
         assert proof.lower[state] - 1e-9 <= value <= proof.upper[state] + 1e-9
+
+
+def test_a_lake_beyond_doubles_is_solved_exactly():
+    game = lake(5, tb.Reachability([899]))
+    solution = tb.solve(game)
+    assert solution.history[-1].step == "exact arithmetic"
+    assert_within_bound(solution, tb.certify(game, solution, kind="exact").value)
 
 
 def test_costs_that_can_all_be_avoided_are_exactly_zero():

@@ -5,11 +5,13 @@ import numpy as np
 from tbsg_lp.arrays import EPSILON, Bools, Floats, Ints
 from tbsg_lp.kernels.jit import (
     AHEAD,
+    UNCACHED,
     either,
     inner,
     inner_sum,
     kernel,
     prefetch,
+    prefetch_once,
     prefetch_row,
     signed,
     tight_kernel,
@@ -25,6 +27,7 @@ Report = tuple[float, float, float, int, int]
 
 UNDERFLOW = 1e-312
 """More than a sum of 2**31 products can lose to underflow."""
+_STREAM = 128  # How far ahead to prefetch what is read in order.
 _BLOCK = 128
 _QUEUE = 1024
 NOISE = 4 * EPSILON
@@ -51,16 +54,6 @@ def _mean(first: int, end: int, indices: Ints, probability: Floats, values: Floa
     for k in range(unsigned(first), unsigned(end)):
         total += probability[k] * values[unsigned(indices[k])]
     return total
-
-
-@inner
-def _streamed_mean(
-    first: int, end: int, indices: Ints, probability: Floats, values: Floats
-) -> float:
-    """Do as `_mean`, where the rows that follow are read next."""
-    prefetch(probability, first + 128)
-    prefetch(indices, first + 256)
-    return _mean(first, end, indices, probability, values)
 
 
 @tight_kernel
@@ -125,10 +118,12 @@ def follow(
     starts, ends, indices, probability, reward = rows
     low, high = np.inf, -np.inf
     for s in range(unsigned(first), unsigned(end)):
-        out[s] = worth = reward[s] + discount * _streamed_mean(
-            starts[s], ends[s], indices, probability, values
-        )
-        low, high = min(low, worth - values[s]), max(high, worth - values[s])
+        prefetch(probability, starts[s] + _STREAM)
+        prefetch(indices, starts[s] + 2 * _STREAM)
+        mean = _mean(starts[s], ends[s], indices, probability, values)
+        out[s] = reward[s] + discount * mean
+    for s in range(unsigned(first), unsigned(end)):
+        low, high = min(low, out[s] - values[s]), max(high, out[s] - values[s])
     return low, high
 
 
@@ -171,7 +166,12 @@ def backup(
         else:
             for a in range(unsigned(state_ptr[first]), unsigned(state_ptr[last])):
                 start, stop = indptr[a], indptr[unsigned(a + 1)]
-                mean = _streamed_mean(start, stop, indices, probability, values)
+                if len(indices) > UNCACHED:
+                    prefetch_once(probability, start + _STREAM)
+                    prefetch_once(indices, start + 2 * _STREAM)
+                    prefetch_once(reward, signed(a) + _STREAM // 2)
+                    prefetch_once(indptr, signed(a) + _STREAM)
+                mean = _mean(start, stop, indices, probability, values)
                 ceiling[a] = reward[a] + discount * mean
         for s in range(unsigned(first), unsigned(last)):
             sign, drift = SIGN[unsigned(is_max[s])], drifts[unsigned(is_max[s])]

@@ -18,6 +18,8 @@ signed = cast(Callable[[Any], int], np.int64)
 
 AHEAD = 8
 """How many items ahead of their use to prefetch."""
+UNCACHED = 2**21
+"""This many transitions are more than a processor's cache holds."""
 _REORDER = {"reassoc", "contract"}
 _OPTIONS = {"nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True}
 
@@ -58,28 +60,38 @@ def inner_sum(function: Function) -> Function:
     return inner(function, fastmath=_REORDER)
 
 
-@intrinsic  # type: ignore[untyped-decorator]
-def prefetch(_: Any, array: Any, position: Any) -> Any:
-    """Ask the processor to load `array[position]` soon. Any position is harmless."""
+def _prefetcher(locality: int) -> Any:
+    def typed(_: Any, array: Any, position: Any) -> Any:
+        def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
+            data = context.make_array(signature.args[0])(context, builder, arguments[0]).data
+            address = builder.bitcast(builder.gep(data, [arguments[1]]), cgutils.voidptr_t)
+            number = ir.IntType(32)
+            kind = ir.FunctionType(ir.VoidType(), [address.type, number, number, number])
+            call = builder.module.declare_intrinsic("llvm.prefetch", [address.type], kind)
+            builder.call(call, [address, number(0), number(locality), number(1)])  # To read data.
 
-    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
-        data = context.make_array(signature.args[0])(context, builder, arguments[0]).data
-        address = builder.bitcast(builder.gep(data, [arguments[1]]), cgutils.voidptr_t)
-        number = ir.IntType(32)
-        kind = ir.FunctionType(ir.VoidType(), [address.type, number, number, number])
-        call = builder.module.declare_intrinsic("llvm.prefetch", [address.type], kind)
-        builder.call(call, [address, number(0), number(3), number(1)])  # Read, keep, as data.
+        return numba.void(array, numba.int64), generate
 
-    return numba.void(array, numba.int64), generate
+    return intrinsic(typed)
+
+
+prefetch = _prefetcher(3)
+"""`prefetch(array, position)` asks the processor to load an item. Any position is harmless."""
+prefetch_once = _prefetcher(0)
+"""Like `prefetch`, for data so large that keeping it would only push other data out of the cache."""
 
 
 @inner
 def prefetch_row(first: int, indices: Any, probability: Any) -> None:
-    """Prefetch eight transitions."""
-    prefetch(indices, first)
-    prefetch(indices, first + 7)
-    prefetch(probability, first)
-    prefetch(probability, first + 7)
+    """Prefetch eight transitions of a problem that may be large."""
+    if len(indices) > UNCACHED:
+        prefetch_once(indices, first)
+        prefetch_once(indices, first + 7)
+        prefetch_once(probability, first)
+        prefetch_once(probability, first + 7)
+    else:
+        prefetch(indices, first)
+        prefetch(probability, first)
 
 
 @intrinsic  # type: ignore[untyped-decorator]

@@ -4,6 +4,7 @@ numba's own threading layers abort on concurrent calls or after a fork, so kerne
 interpreter lock and run on plain threads instead.
 """
 
+import math
 import os
 import threading
 from collections.abc import Callable, Sequence
@@ -19,7 +20,7 @@ from tbsg_lp.errors import ModelError
 Result = TypeVar("Result")
 
 ENVIRONMENT_VARIABLE = "TBSG_LP_THREADS"
-_WORK_PER_THREAD = 100_000  # Transitions; waking a thread costs about as much as reading these.
+_WAKING = 20_000  # Waking a thread costs about as much as reading this many transitions.
 
 
 class _Pool:
@@ -78,7 +79,7 @@ def get_threads() -> int:
 
 def split(pointers: Ints, work: int) -> list[int]:
     """Return the borders of one range of groups for each thread that `work` transitions merit."""
-    groups, parts = len(pointers) - 1, work // _WORK_PER_THREAD
+    groups, parts = len(pointers) - 1, math.isqrt(work // _WAKING)
     if parts < 2:
         return [0, groups]
     parts = min(parts, get_threads())

@@ -5,13 +5,14 @@ from typing import NamedTuple
 
 import numpy as np
 
-from tbsg_lp.arrays import EPSILON, Bools, Floats, Ints
+from tbsg_lp.arrays import EPSILON, Bools, Floats, Ints, frozen, scratch
 from tbsg_lp.kernels import bellman
 from tbsg_lp.kernels.threads import in_parallel, split
-from tbsg_lp.solving.chain import LONG_ROW, Chain
-from tbsg_lp.solving.problem import Estimate, Problem
+from tbsg_lp.solving.chain import LONG_ROW, Chain, work_of
+from tbsg_lp.solving.problem import SAMPLE, Estimate, Problem
 
 _SKIPPING_PAYS = 5  # Transitions an action; below that, reading beats deciding whether to read.
+_FEW_RIVALS = 0.3
 _FEW_TRANSITIONS = 20_000
 
 
@@ -91,10 +92,10 @@ class Backups:
     def __init__(self, problem: Problem, chain: Chain | None = None) -> None:
         self._problem, self._discount = problem, problem.discount
         transitions, actions = len(problem.indices), len(problem.reward)
-        self._borders = split(problem.state_ptr, transitions + actions)
+        self._borders = split(problem.state_ptr, work_of(transitions, actions))
         worthwhile = transitions >= max(_SKIPPING_PAYS * actions, _FEW_TRANSITIONS)
         self._chain = chain if worthwhile else None
-        self._ceiling = np.empty(actions)
+        (self._ceiling,) = scratch(actions)
         self._nobody = np.zeros(problem.size, bool)
         self._earlier: Floats | None = None
         self._drifts = np.zeros(2)
@@ -121,7 +122,7 @@ class Backups:
             fall, rise = self._drifts.tolist()
             allowance = 8 * problem.rounding * (largest + abs(rise) + abs(fall))
             self._drifts[:] = fall + allowance - discount * fell, rise + allowance + discount * rose
-        if self._chain is not None and self._worth_skipping(values, self._chain.gain, fresh):
+        if self._chain is not None and self._worth_skipping(values, choice, fresh):
             self._chain.select(choice)
             parts = in_parallel(
                 bellman.backup_skipping, self._borders, *arguments, self._chain.rows, fresh
@@ -134,8 +135,6 @@ class Backups:
             switches, signature = switches + part[3], signature + part[4]
         if not math.isfinite(least + most + low + high):
             raise OverflowError
-        if self._chain is not None:
-            self._chain.gain = (low + high) / 2
         if problem.has_stops:  # A state that stops will not change again.
             low, high = min(low, 0.0), max(high, 0.0)
         # Only an action near its state's best counts, and its reward cannot be far beyond that.
@@ -146,14 +145,23 @@ class Backups:
         scale = max(most + low + shift, -(least + high + shift), 0.0)
         return Backup(out, improved, switches, signature, high - low, forgone, noise, shift, scale)
 
-    def _worth_skipping(self, values: Floats, gain: float, fresh: bool) -> bool:
+    def _worth_skipping(self, values: Floats, choice: Ints, fresh: bool) -> bool:
         """Tell from a sample whether to pick out the rivals. Short rows are faster read in turn."""
         problem = self._problem
-        if len(problem.indices) >= LONG_ROW * len(problem.reward):
+        if len(problem.indices) >= LONG_ROW * len(problem.reward) or problem.size < SAMPLE:
             return True
         actions, states = problem.sample
-        owners = problem.is_max[states].astype(np.intp)
-        signs = 2.0 * owners - 1.0
-        bounds = signs * problem.reward[actions] if fresh else self._ceiling[actions]
-        rivals = np.count_nonzero(bounds + self._drifts[owners] >= signs * (values[states] + gain))
-        return bool(rivals < len(actions) / 2)
+        chosen, owners, worths = choice[states], problem.is_max[states], np.empty(len(states))
+        _, indptr, indices, probability, reward = problem.arrays
+        rows = (
+            frozen(indptr[chosen]),
+            frozen(indptr[chosen + 1]),
+            indices,
+            probability,
+            reward[chosen],
+        )
+        bellman.follow(0, len(states), rows, problem.discount, values, worths)
+        signs = np.where(owners, 1.0, -1.0)
+        bounds = signs * reward[actions] if fresh else self._ceiling[actions]
+        rivals = bounds + self._drifts[owners.view(np.uint8)] >= signs * worths
+        return bool(np.count_nonzero(rivals & (actions != chosen)) < _FEW_RIVALS * len(actions))

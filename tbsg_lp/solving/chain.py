@@ -4,14 +4,18 @@ import math
 
 import numpy as np
 
-from tbsg_lp.arrays import Floats, Ints, frozen, offsets
+from tbsg_lp.arrays import Floats, Ints, frozen, scratch
 from tbsg_lp.kernels import bellman
 from tbsg_lp.kernels.threads import in_parallel, split
 from tbsg_lp.solving.problem import Problem
 
 _CACHED = 2**16  # This many transitions stay in the processor's cache wherever they lie.
 LONG_ROW = 48
-_NO_ROOM = np.empty(0, np.int32), np.empty(0)
+
+
+def work_of(transitions: int, rows: int) -> int:
+    """Return what reading these rows costs, in transitions of short ones."""
+    return transitions // (4 if transitions >= LONG_ROW * rows else 1) + 2 * rows
 
 
 class Chain:
@@ -22,21 +26,21 @@ class Chain:
         self.problem, self.discount = problem, problem.discount
         self.transitions = size * transitions // len(problem.reward)
         """About how many transitions one step reads."""
-        self._borders = split(problem.state_ptr, self.transitions + 2 * size)
-        self.gain = 0.0
-        """Roughly what the last step added to every value."""
+        self._borders = split(problem.state_ptr, work_of(self.transitions, size))
         self._choice: Ints | None = None
-        self._selected, ends = np.full((2, size), -1, np.int32)
-        starts: Ints
-        if transitions <= _CACHED or self.transitions >= LONG_ROW * size:
-            starts, room, source = ends.copy(), _NO_ROOM, (problem.indices, problem.probability)
-        else:
-            bellman.longest_actions(problem.state_ptr, problem.indptr, ends)
-            slots = offsets(ends)
-            starts, room = slots[:-1], (np.empty(slots[-1], np.int32), np.empty(slots[-1]))
-            source = frozen(room[0][:]), frozen(room[1][:])
-        reward = np.empty(size)
-        self._writable = starts, ends, reward, *room
+        longest = np.zeros(size, np.int32)
+        if copying := transitions > _CACHED and self.transitions < LONG_ROW * size:
+            bellman.longest_actions(problem.state_ptr, problem.indptr, longest)
+        room = int(longest.sum()) if copying else 0
+        self._selected, starts, ends, indices = scratch(size, size, size, room, dtype=np.int32)
+        reward, probability = scratch(size, room)
+        self._selected.fill(-1)
+        self._writable = starts, ends, reward, indices, probability
+        source = problem.indices, problem.probability
+        if copying:  # Each state gets room for its longest action.
+            np.cumsum(longest, out=starts)
+            starts -= longest
+            source = frozen(indices[:]), frozen(probability[:])
         self.rows: bellman.Rows = frozen(starts[:]), frozen(ends[:]), *source, reward
 
     def select(self, choice: Ints) -> None:
@@ -60,5 +64,4 @@ class Chain:
             least, most = min(least, low), max(most, high)
         if not math.isfinite(most - least):
             raise OverflowError
-        self.gain = (least + most) / 2
         return out, most - least

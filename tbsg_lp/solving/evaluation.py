@@ -16,16 +16,30 @@ from tbsg_lp.kernels import vectors
 from tbsg_lp.solving.chain import Chain
 from tbsg_lp.solving.factors import Factors
 from tbsg_lp.solving.monitor import Monitor
-from tbsg_lp.solving.problem import Problem
+from tbsg_lp.solving.problem import SAMPLE, Problem
 
 _CALL = 3000  # What calling a kernel costs, in transitions.
 _SERIAL = 4  # How much dearer an entry of the factors is than a transition in a sweep.
 _VECTOR_WORK = 10  # What a step of BiCGSTAB spends on each state, in transitions.
 _FORGETTING = 0.9  # Strategies change, so an idle evaluator's estimate fades until it is retried.
-_UNSAMPLED = 200  # States.
 _HASTY_ROUNDS = 64
 _HASTY_TRIAL = 10
 _DIVERGED = 1e30
+
+
+class Workspace:
+    """What the evaluators of one problem share."""
+
+    def __init__(self, chain: Chain, monitor: Monitor, trial: int) -> None:
+        self.chain, self.monitor = chain, monitor
+        self.work_per_pass = chain.transitions + 2 * chain.problem.size + _CALL
+        self.trial = trial
+        """How many sweeps show their pace. Play that soon ends shows none until it does."""
+
+    @cached_property
+    def factors(self) -> Factors:
+        """Room for one factorisation."""
+        return Factors(self.chain, self.monitor)
 
 
 class Evaluator:
@@ -34,8 +48,8 @@ class Evaluator:
     name: str
     cost: float
 
-    def __init__(self, evaluation: "Evaluation") -> None:
-        self.shared = evaluation
+    def __init__(self, shared: Workspace) -> None:
+        self.shared = shared
 
     def run(self, values: Floats, goal: float, allowance: float) -> tuple[Floats, bool]:
         """Return better values, and whether their residual is down to `goal`. Update `cost`."""
@@ -70,13 +84,13 @@ class Elimination(Evaluator):
 
     name = "elimination"
 
-    def __init__(self, evaluation: "Evaluation") -> None:
-        super().__init__(evaluation)
-        problem = evaluation.chain.problem
+    def __init__(self, shared: Workspace) -> None:
+        super().__init__(shared)
+        problem = shared.chain.problem
         # Within a band of width b, eliminating a state takes about b * b steps.
-        width = problem.size / 2 if problem.size <= _UNSAMPLED else _typical_reach(problem)
-        banded = _SERIAL * problem.size * width**2 / evaluation.work_per_pass
-        least = 30.0 * (problem.size > _UNSAMPLED)  # Where sweeps do well, they do better.
+        width = problem.size / 2 if problem.size <= SAMPLE else _typical_reach(problem)
+        banded = _SERIAL * problem.size * width**2 / shared.work_per_pass
+        least = 30.0 * (problem.size > SAMPLE)  # Where sweeps do well, they do better.
         self.cost = 2 * _SERIAL if problem.is_deterministic else min(least + banded, 150.0)
 
     def run(self, values: Floats, goal: float, allowance: float) -> tuple[Floats, bool]:
@@ -205,20 +219,12 @@ class Evaluation:
         self, problem: Problem, monitor: Monitor, effort: float = math.inf, hasty: bool = False
     ) -> None:
         """Raise TooSlow beyond `effort`, and if `hasty`, at any failure or after many calls."""
-        self._effort = effort
         self.chain, self.monitor = Chain(problem), monitor
-        self.work_per_pass = self.chain.transitions + 2 * problem.size + _CALL
-        self._evaluators = [Sweeps(self), Elimination(self), Krylov(self), FactoredKrylov(self)]
-        self._hasty, self._calls = hasty, 0
-        self.trial = _HASTY_TRIAL if hasty else 3
-        """How many sweeps show their pace. Play that soon ends shows none until it does."""
+        shared = Workspace(self.chain, monitor, _HASTY_TRIAL if hasty else 3)
+        self._evaluators = [kind(shared) for kind in (Sweeps, Elimination, Krylov, FactoredKrylov)]
+        self._effort, self._hasty, self._calls = effort, hasty, 0
         self.cost = 0.0
         """What the last evaluation took, in passes over the chosen actions."""
-
-    @cached_property
-    def factors(self) -> Factors:
-        """Room for one factorisation."""
-        return Factors(self.chain, self.monitor)
 
     def __call__(self, choice: Ints, values: Floats, goal: float) -> tuple[Floats, Ints, str]:
         """Return values whose residual is about `goal` at most, `choice`, and what was used."""

@@ -16,6 +16,7 @@ from tbsg_lp.solving.problem import Estimate, Problem
 
 _PATIENCE = 20
 _DEAR = 12  # An evaluation that costs this many backups is worth preparing well.
+_CHEAP = 10  # Passes.
 _RELAX_EVERY = 6
 
 
@@ -104,19 +105,31 @@ def iterate(
         values, choice, margin = backup.values, backup.choice, goal / 8
         monitor.keep(problem, Estimate(values, choice))
         monitor.check()
-        dear = respond.cost * problem.size > _DEAR * len(problem.reward)
         if ordered and caution < Caution.HOFFMAN_KARP and backup.switches and not waiting:
+            dear = respond.cost * problem.size > _DEAR * len(problem.reward)
             times = 2 if dear else int(round_ % _RELAX_EVERY == 0)
             choice = _relax(problem, values, choice, margin, times) if times else choice
-        # The more states switch, the sooner these values will be out of date.
-        switching = 1.0 if wary and not round_ else backup.switches / problem.size
-        share = min(0.2 * math.sqrt(switching), 0.1) * (caution < Caution.FULL)
+        switches = problem.size if wary and not round_ else backup.switches
+        share = (
+            0.0 if caution is Caution.FULL else _rough_share(switches, problem.size, respond.cost)
+        )
         # A residual allows an error 1 / leak times its size, so what is allowed must keep falling.
         roughest = min(0.8 * roughest, (share if wary else 4.0) * backup.residual or math.inf)
         roughness = max(0.7 * goal, min(share * backup.unsettled, roughest))
         values, choice, step = respond(choice, values, roughness)
         margin = max(margin, wary * roughness / 2)
     return backup.estimate(problem)
+
+
+def _rough_share(switches: int, size: int, cost: float) -> float:
+    """Return the share of the residual that the next evaluation may leave.
+
+    The more states switch, the sooner its values will be out of date. After very few switches, though,
+    there are likely to be no more, and a cheap evaluation may as well be the last.
+    """
+    if switches**3 < size and cost < _CHEAP:
+        return 0.0
+    return min(0.2 * math.sqrt(switches / size), 0.1)
 
 
 def _relax(problem: Problem, values: Floats, choice: Ints, margin: float, times: int) -> Ints:

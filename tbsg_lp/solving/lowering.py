@@ -87,7 +87,7 @@ def lower(game: Game) -> Lowered:
 
 def lower_discounted(arena: Arena, discount: Fraction) -> Lowered:
     """Return the problem in which only terminal states stop."""
-    if arena.is_terminal.any():
+    if np.count_nonzero(arena.is_terminal):
         return _stopping(arena, discount, arena.is_terminal, np.zeros(len(arena.states)), None)
     problem = Problem(
         arena.state_ptr, arena.indptr, arena.indices, arena.probability, arena.reward, arena.is_max,

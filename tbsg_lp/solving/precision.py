@@ -79,7 +79,7 @@ def enclose(
 
 
 def _largest(values: Floats) -> float:
-    return float(np.abs(values).max())
+    return float(np.maximum.reduce(np.abs(values)))
 
 
 def _enclosures(
@@ -136,7 +136,7 @@ def _sharpen(problem: Problem, estimate: Estimate, tol: float, monitor: Monitor)
     """
     small = estimate.error / (BLURRED * tol)
     blurred = np.abs(estimate.values) < small
-    if not blurred.any():
+    if not np.count_nonzero(blurred):
         return estimate
     if problem.has_stops and not (blurred := blurred & ~problem.graph.stops[estimate.choice]).any():
         return estimate

@@ -12,7 +12,8 @@ from tbsg_lp.arrays import Bools, Floats, Ints
 from tbsg_lp.core.arena import ExactNumbers
 from tbsg_lp.solving.graph import Graph
 
-_SPREAD = np.sort(np.arange(200) * 0.6180339887 % 1)  # Even, and in step with no pattern.
+SAMPLE = 200
+_SPREAD = np.sort(np.arange(SAMPLE) * 0.6180339887 % 1)  # Even, and in step with no pattern.
 
 
 class Ending(NamedTuple):
