@@ -161,6 +161,11 @@ def test_learn(run):
     )
     assert tb.read("fit.json").actions("a") == ("go", "no")
     assert "(1 have none)" in run(f"{line} --action go --action no --action new")
+    Path("log.csv").write_text("state,action,reward,next_state\na,go,1,b\nb,back,0,a\n")
+    run(f"{line} --state b=min --action b=new --save-game fit.json")
+    game = tb.read("fit.json")
+    assert (game.actions("a"), game.actions("b")) == (("go",), ("new", "back"))
+    assert "names no state" in run(f"{line} --action b=new --action go", 2)
 
 
 def test_draw(run):

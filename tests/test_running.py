@@ -110,6 +110,20 @@ def test_history_progress_and_warm_start(method):
     assert [report.done for report in reports] == list(range(1, len(cold.history) + 1))
     assert cold.method == method and ("lp" in {r.step for r in cold.history}) == (method == "lp")
     assert len(tb.solve(game, method, start=cold).history) < len(cold.history)
+    assert not any(r.switches for r in tb.solve(game, method, start=dict(cold.strategy)).history)
+
+
+def test_a_time_limit_keeps_what_a_large_component_has_reached():
+    game = generators.grid(2500, rng=0)
+    best = tb.solve(game)
+
+    def stop_near_the_end(report):
+        if report.done == len(best.history) - 2:
+            raise tb.TimeLimitError("enough")
+
+    with pytest.raises(tb.TimeLimitError) as caught:
+        tb.solve(game, progress=stop_near_the_end)
+    assert caught.value.error_bound < np.abs(best.value.to_numpy()).max()
 
 
 @pytest.mark.parametrize(

@@ -77,7 +77,12 @@ def certify(
         if kind == "enclosure":
             certificate = prover.enclosure(tol)
         elif kind == "exact":
-            certificate = prover.exact(MAX_WORK)
+            try:
+                certificate = prover.exact(MAX_WORK)
+            except TooLargeError as error:
+                raise TooLargeError(
+                    f"{error}; the kind 'enclosure' proves bounds instead"
+                ) from None
         else:
             try:
                 certificate = prover.exact(min(AUTO_WORK, (deadline - perf_counter()) / 3))

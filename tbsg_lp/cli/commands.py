@@ -140,7 +140,7 @@ def learn(options: Namespace) -> Report:
         dict(inputs.assignments(options.state)) or options.player,
         options.discount,
         reward_range=options.reward_range and tuple(options.reward_range),
-        actions=options.action or None,
+        actions=inputs.declared_actions(options.action),
         terminal=options.terminal,
         delta=options.delta,
         method=options.method,

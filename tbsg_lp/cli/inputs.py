@@ -128,6 +128,20 @@ def assignments(texts: Iterable[str]) -> list[tuple[str, str]]:
     return [text.rpartition("=")[::2] for text in texts]
 
 
+def declared_actions(texts: Sequence[str]) -> list[str] | dict[str, list[str]] | None:
+    """Return the actions of every state, or if they are written STATE=ACTION, of each."""
+    if not any("=" in text for text in texts):
+        return list(texts) or None
+    actions: dict[str, list[str]] = {}
+    for owner, action in assignments(texts):
+        if not owner:
+            raise ModelError(
+                f"--action {action} names no state; write STATE=ACTION for all or none"
+            )
+        actions.setdefault(owner, []).append(action)
+    return actions
+
+
 def state(game: Game, text: str | None) -> Hashable:
     """Return the state that an argument names, or None for no argument."""
     return None if text is None else named(game.states, text, "state")

@@ -38,7 +38,7 @@ def _assignment(text: str) -> str:
 
 
 def _repeatable(group: Any, flag: str, metavar: str, help: str) -> None:
-    kind = _assignment if "=" in metavar else str
+    kind = _assignment if "=" in metavar and "[" not in metavar else str
     group.add_argument(flag, action="append", default=[], type=kind, metavar=metavar, help=help)
 
 
@@ -148,7 +148,7 @@ def _learn(parser: ArgumentParser) -> None:
     owners.add_argument("--player", choices=("max", "min"), help="the owner of every state")
     _repeatable(owners, "--state", "STATE=PLAYER", "declare a state; repeat for all of them")
     _repeatable(outline, "--terminal", "STATE", "a state where play ends; repeat to add")
-    _repeatable(outline, "--action", "ACTION", "an action of every state; repeat for all of them")
+    _repeatable(outline, "--action", "[STATE=]ACTION", "an action of that state, or of every state")
     _method_option(parser)
     parser.add_argument("-o", "--output", metavar="FILE", help="save the table as .csv")
     parser.add_argument("--save-game", metavar="FILE", help="save the empirical game")

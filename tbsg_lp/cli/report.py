@@ -114,13 +114,14 @@ def of_fit(fit: "Fit") -> Report:
     states = (
         {"state": state, "player": player, "action": fit.strategy.get(state)}
         | {"value": fit.value[state], "lower": fit.lower[state], "upper": fit.upper[state]}
-        | {"proven": state in fit.proven}
+        | {"proven": state in fit.proven, "robust_action": fit.robust_strategy.get(state)}
         for state, player in fit.game.players.items()
     )
     data = {
         "total_samples": fit.total_samples,
         "delta": fit.delta,
         "exploitability_bound": fit.exploitability_bound,
+        "robust_exploitability_bound": fit.robust_exploitability_bound,
         "states": states,
         "under_sampled": (row._asdict() for row in scarce.rows),
         "assumptions": list(fit.assumptions),

@@ -42,7 +42,7 @@ def exact(value: object, what: str = "the number") -> Fraction:
     except OverflowError:
         problem = "outside the range of doubles; rescale it"
     except (TypeError, ValueError, ZeroDivisionError):
-        problem = 'not a finite number; write one such as 2, 0.25 or "1/3"'
+        problem = 'not a finite number; write one such as 0.25 or "1/3"'
     else:
         return fraction
     huge = isinstance(value, int | Fraction) and not isinstance(value, bool)

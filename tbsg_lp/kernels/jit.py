@@ -78,7 +78,7 @@ def _prefetcher(locality: int) -> Any:
 prefetch = _prefetcher(3)
 """`prefetch(array, position)` asks the processor to load an item. Any position is harmless."""
 prefetch_once = _prefetcher(0)
-"""Like `prefetch`, for data so large that keeping it would only push other data out of the cache."""
+"""Like `prefetch`, for data so large that it would only push other data out of the cache."""
 
 
 @inner

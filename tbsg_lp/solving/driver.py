@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from tbsg_lp.arrays import Floats
+from tbsg_lp.arrays import Floats, Ints
 from tbsg_lp.core.game import Game
 from tbsg_lp.core.objectives import FiniteHorizon
 from tbsg_lp.core.solution import Solution
@@ -24,8 +24,9 @@ from tbsg_lp.solving.backups import Backups
 from tbsg_lp.solving.horizon import solve_horizon
 from tbsg_lp.solving.lowering import Lowered, lower
 from tbsg_lp.solving.monitor import Monitor
-from tbsg_lp.solving.precision import solve_problem
+from tbsg_lp.solving.precision import solve_problem, target_for
 from tbsg_lp.solving.problem import Estimate
+from tbsg_lp.solving.subgames import maximisers_mdp
 
 METHODS = ("auto", "lp", "strategy_iteration", "value_iteration")
 MIN_TOLERANCE = 1e-15
@@ -65,11 +66,10 @@ def solve(
             if isinstance(game.objective, FiniteHorizon):
                 return solve_horizon(game, tol, monitor)
             lowered = lower(game)
-            monitor.watched = lowered.problem
             warm = None if start is None else _warm_start(lowered, start, monitor)
             estimate = solve_problem(lowered.problem, tol, warm, _method(method, cold), monitor)
         except TimeLimitError as error:
-            _attach_bounds(error, game, lowered, monitor.latest)
+            _attach_bounds(error, game, lowered, monitor)
             raise
     return Solution(
         game,
@@ -110,33 +110,41 @@ def _warm_start(lowered: Lowered, start: Start, monitor: Monitor) -> Estimate:
     """Complete a solution, a strategy or some values to an estimate that can be played."""
     arena, problem = lowered.arena, lowered.problem
     values, default, _ = methods.first_estimate(problem)
-    choice = default
+
+    def playable(strategy: Mapping[Any, Any]) -> Ints:
+        return keep_playable(problem, lowered.problem_choice(choice_of(arena, strategy)), default)
+
     if isinstance(start, Solution):
-        same = start.game.states is arena.states or tuple(start.game.states) == tuple(arena.states)
-        if not same:
+        if start.game.states is not arena.states and tuple(start.game.states) != tuple(
+            arena.states
+        ):
             raise ModelError("the start is a solution of a game with other states")
-        values, start = _start_values(start.value.to_numpy(), problem.size), start.strategy
-    elif isinstance(start, StateMap) or not isinstance(start, Mapping):
-        values = _start_values(
-            start.to_numpy() if isinstance(start, StateMap) else start, problem.size
-        )
-        with suppress(OverflowError):
-            choice = Backups(problem)(values, default).choice
-        return Estimate(values, keep_playable(problem, choice, default))
-    choice = keep_playable(problem, lowered.problem_choice(choice_of(arena, start)), default)
+        return Estimate(_start_values(start.value, problem.size), playable(start.strategy))
+    choice = default
+    with suppress(ArithmeticError), np.errstate(all="ignore"):
+        if isinstance(start, Mapping) and not isinstance(start, StateMap):
+            choice = playable(start)
+            only = problem.actions_against(choice, np.ones(problem.size, bool))
+            chain, first, _ = maximisers_mdp(problem, only, None, choice)
+            values = methods.auto(chain, first, target_for(problem, 1e-9), monitor).values
+        else:
+            values = _start_values(start, problem.size)
+            choice = keep_playable(problem, Backups(problem)(values, default).choice, default)
     return Estimate(values, choice)
 
 
 def _start_values(given: Any, size: int) -> Floats:
     try:
-        values = np.array(given, np.float64).reshape(size)
+        values = np.array(
+            given.to_numpy() if isinstance(given, StateMap) else given, np.float64
+        ).reshape(size)
     except (TypeError, ValueError):
         raise ModelError(f"start must be a Solution, a strategy, or {size} values") from None
     return np.where(np.isfinite(values), values, 0.0)
 
 
 def _attach_bounds(
-    error: TimeLimitError, game: Game, lowered: Lowered | None, latest: Estimate | None
+    error: TimeLimitError, game: Game, lowered: Lowered | None, monitor: Monitor
 ) -> None:
     """Give the error the bounds and strategies that are proven so far."""
     arena, size = game.arena, len(game.states)
@@ -144,13 +152,16 @@ def _attach_bounds(
     error.error_bound = math.inf
     if lowered is not None:
         problem = lowered.problem
-        latest = latest or methods.first_estimate(problem)
+        latest = monitor.latest.get(problem) or methods.first_estimate(problem)
         if problem.ending is None:
             with suppress(OverflowError):
                 latest = Backups(problem)(*latest[:2]).estimate(problem)
                 error.error_bound = latest.error
-                low = np.nextafter(latest.values - latest.error, -math.inf)
-                high = np.nextafter(latest.values + latest.error, math.inf)
+                # Early on, the extreme rewards say more.
+                extremes = problem.reward.min(initial=0.0), problem.reward.max(initial=0.0)
+                least, most = np.array(extremes) / problem.leak * (1 + 2 * problem.rounding)
+                low = np.nextafter(latest.values - latest.error, -math.inf).clip(min=least)
+                high = np.nextafter(latest.values + latest.error, math.inf).clip(max=most)
         low, high = lowered.game_values(low), lowered.game_values(high)
         choice = lowered.game_choice(latest.choice)
     error.lower, error.upper = StateMap(arena, low), StateMap(arena, high)

@@ -103,16 +103,14 @@ def iterate(
                 break
             caution, watch = Caution(caution + 1), _Watch()
         values, choice, margin = backup.values, backup.choice, goal / 8
-        monitor.keep(problem, Estimate(values, choice))
+        monitor.latest[problem] = Estimate(values, choice)
         monitor.check()
         if ordered and caution < Caution.HOFFMAN_KARP and backup.switches and not waiting:
             dear = respond.cost * problem.size > _DEAR * len(problem.reward)
             times = 2 if dear else int(round_ % _RELAX_EVERY == 0)
             choice = _relax(problem, values, choice, margin, times) if times else choice
         switches = problem.size if wary and not round_ else backup.switches
-        share = (
-            0.0 if caution is Caution.FULL else _rough_share(switches, problem.size, respond.cost)
-        )
+        share = _rough_share(switches, problem.size, respond.cost) * (caution < Caution.FULL)
         # A residual allows an error 1 / leak times its size, so what is allowed must keep falling.
         roughest = min(0.8 * roughest, (share if wary else 4.0) * backup.residual or math.inf)
         roughness = max(0.7 * goal, min(share * backup.unsettled, roughest))
@@ -124,8 +122,8 @@ def iterate(
 def _rough_share(switches: int, size: int, cost: float) -> float:
     """Return the share of the residual that the next evaluation may leave.
 
-    The more states switch, the sooner its values will be out of date. After very few switches, though,
-    there are likely to be no more, and a cheap evaluation may as well be the last.
+    The more states switch, the sooner its values will be out of date. After very few switches,
+    though, there are likely to be no more, and a cheap evaluation may as well be the last.
     """
     if switches**3 < size and cost < _CHEAP:
         return 0.0

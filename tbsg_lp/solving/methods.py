@@ -7,7 +7,7 @@ from contextlib import suppress
 import numpy as np
 
 from tbsg_lp.arrays import Bools
-from tbsg_lp.errors import MethodError
+from tbsg_lp.errors import MethodError, TimeLimitError
 from tbsg_lp.kernels import passes
 from tbsg_lp.solving.backups import Backups, Target, best_rewards
 from tbsg_lp.solving.chain import Chain
@@ -69,7 +69,7 @@ def _by_stages(
     if problem.size <= SMALL:
         return solve(problem, start, target)
     whole, cutter = Estimate(start.values.copy(), start.choice.copy()), Cutter(problem)
-    monitor.keep(problem, whole)
+    monitor.latest[problem] = whole
     order, borders = problem.graph.components
     suitable = _settle_by_passes(problem) & (caution is not Caution.HOFFMAN_KARP)
     stricter, done = target._replace(relative=target.relative / 2, absolute=target.absolute / 2), 0
@@ -89,7 +89,12 @@ def _by_stages(
             states = order[first : borders[done]]
             states = cutter.banded_order(states) if len(states) > _BATCH else states
             part = cutter.subgame(states, whole.values)
-            part.write_back(solve(part.problem, part.restrict(whole), stricter), whole)
+            try:
+                part.write_back(solve(part.problem, part.restrict(whole), stricter), whole)
+            except TimeLimitError:
+                part.write_back(monitor.latest.get(part.problem) or part.restrict(whole), whole)
+                raise
+            monitor.latest.pop(part.problem, None)
     return whole if problem.ending is not None else solve(problem, whole, target)
 
 
@@ -120,7 +125,7 @@ def value_iteration(
         finished = backup.residual <= goal
         if finished or sweeps % (1 + sweeps // _HISTORY_ROUNDS) ** 2 == 0:
             monitor.record("backup", problem.size, backup.switches, backup.residual)
-            monitor.keep(problem, estimate := backup.estimate(problem))
+            monitor.latest[problem] = estimate = backup.estimate(problem)
             if finished:
                 return estimate
         monitor.check()

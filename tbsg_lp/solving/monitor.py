@@ -17,9 +17,8 @@ class Monitor:
 
     def __init__(self, time_limit: float | None = None, reporter: Reporter | None = None) -> None:
         self.history: list[Round] = []
-        self.watched: Problem | None = None
-        self.latest: Estimate | None = None
-        """The best that is known of the `watched` problem, in case time runs out."""
+        self.latest: dict[Problem, Estimate] = {}
+        """How far the problems have come, in case time runs out."""
         self._started, self._reporter = perf_counter(), reporter
         self._limit = math.inf if time_limit is None else time_limit
 
@@ -27,11 +26,6 @@ class Monitor:
         """Raise TimeLimitError if time has run out."""
         if perf_counter() - self._started > self._limit:
             raise TimeLimitError(f"the time limit of {self._limit:g} s has passed")
-
-    def keep(self, problem: Problem, estimate: Estimate) -> None:
-        """Note how far a solver has come with a problem."""
-        if problem is self.watched:
-            self.latest = estimate
 
     def record(self, step: str, states: int, switches: int, residual: float) -> None:
         """Add a round to the history."""

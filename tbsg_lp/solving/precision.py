@@ -55,11 +55,11 @@ def _proven(problem: Problem, estimate: Estimate, tol: float, monitor: Monitor) 
     """Return the estimate or a refinement of it, with an error that meets the tolerance."""
     if estimate.error <= tol * _largest(estimate.values) < math.inf:
         return estimate
-    for enclosure in _enclosures(problem, estimate, tol, monitor, problem.size > _EXACT_IS_CHEAP):
-        coarse, fine, excess = enclosure.upper
-        below = (enclosure.lower[0] - coarse) + enclosure.lower[1] + enclosure.lower[2]
-        values = coarse + fine.clip(below, fine + excess)
-        error = enclosure.width() + 2 * EPSILON * _largest(values)
+    thorough = problem.size > _EXACT_IS_CHEAP
+    for enclosure, centre in _enclosures(problem, estimate, tol, monitor, thorough):
+        lower, upper = (large + (small + excess) for large, small, excess in enclosure[1:])
+        values = centre.clip(lower, upper)
+        error = enclosure.width() * (1 + EPSILON) + 2 * EPSILON * _largest(values)
         if error <= tol * _largest(values):
             return Estimate(values, enclosure.choice, error)
     return None
@@ -72,7 +72,7 @@ def enclose(
     monitor = monitor or Monitor()
     with suppress(ArithmeticError), np.errstate(all="ignore"):
         estimate = auto(problem, start, target_for(problem, tol / 4), monitor)
-        for enclosure in _enclosures(problem, estimate, tol, monitor, thorough=True):
+        for enclosure, _ in _enclosures(problem, estimate, tol, monitor, thorough=True):
             if enclosure.width() <= tol * _largest(enclosure.upper[0]):
                 return enclosure
     raise SolverError(f"this game is too ill-conditioned to enclose its values within {tol:g}")
@@ -84,8 +84,8 @@ def _largest(values: Floats) -> float:
 
 def _enclosures(
     problem: Problem, estimate: Estimate, tol: float, monitor: Monitor, thorough: bool
-) -> Iterator[Enclosure]:
-    """Yield ever narrower enclosures, by iterative refinement.
+) -> Iterator[tuple[Enclosure, Floats]]:
+    """Yield ever narrower enclosures, with the values they surround, by iterative refinement.
 
     The game whose rewards are the advantages at v has the same optimal strategies as the
     original, and its values are the error of v.
@@ -118,7 +118,7 @@ def _enclosures(
             "proof", problem.size, 0, math.inf if enclosure is None else enclosure.width()
         )
         if enclosure is not None:
-            yield enclosure
+            yield enclosure, coarse
 
 
 def _exact_advantages(problem: Problem, coarse: Floats, fine: Floats) -> tuple[Floats, Floats]:

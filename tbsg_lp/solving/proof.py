@@ -12,16 +12,16 @@ from typing import NamedTuple
 
 import numpy as np
 
-from tbsg_lp.arrays import EPSILON, Bools, Floats, Ints, frozen, group_of, offsets
+from tbsg_lp.arrays import EPSILON, Bools, Floats, Ints, group_of
 from tbsg_lp.kernels import bellman
 from tbsg_lp.kernels.threads import in_parallel, split
 from tbsg_lp.solving.attractors import end_components
 from tbsg_lp.solving.backups import Target
 from tbsg_lp.solving.evaluation import TooSlow
-from tbsg_lp.solving.graph import Graph
 from tbsg_lp.solving.methods import auto, careful
 from tbsg_lp.solving.monitor import Monitor
-from tbsg_lp.solving.problem import Ending, Estimate, Problem
+from tbsg_lp.solving.problem import Problem
+from tbsg_lp.solving.subgames import maximisers_mdp
 
 _QUICK_EFFORT = 500
 
@@ -146,7 +146,7 @@ class Attempt:
         bonus = greatest if quick else 30 * gains.rounding * greatest
         for _ in range(2):
             padded = gains.with_reward(np.where(stops, gains.reward, gains.reward + bonus))
-            mdp, start, group = _maximisers_mdp(padded, kept, merged, self.choice)
+            mdp, start, group = maximisers_mdp(padded, kept, merged, self.choice)
             try:
                 target = Target(
                     0.0, bonus / 4, self.width / 2, _QUICK_EFFORT if quick else math.inf
@@ -176,39 +176,3 @@ def _steepest(problem: Problem, values: Floats) -> Floats:
 
 def _rounded_up(amount: Floats, slack: Floats) -> Floats:
     return amount + (slack + 2 * EPSILON * (np.abs(amount) + slack))
-
-
-def _maximisers_mdp(
-    problem: Problem, kept: Bools | None, merged: Ints | None, choice: Ints
-) -> tuple[Problem, Estimate, Ints]:
-    """Give the kept actions (by default all) to Max, and join each state to `merged[state]`.
-
-    Returns that MDP, a start that follows `choice`, and each state's position in it.
-    """
-    everyone, states = np.ones(problem.size, bool), np.arange(problem.size, dtype=np.int32)
-    if kept is None:
-        mdp = problem.with_reward(problem.reward, is_max=everyone)
-        return mdp, Estimate(np.zeros(problem.size), choice), states
-
-    from scipy.sparse import csr_array
-
-    group = states if merged is None else offsets(merged == states)[merged]
-    size, actions = int(group.max()) + 1, np.flatnonzero(kept)
-    owner = group[problem.state_of[actions]]
-    actions = actions[np.argsort(owner, kind="stable")]
-    rows = problem.matrix()[actions]
-    rows = csr_array((rows.data, group[rows.indices], rows.indptr), (len(actions), size))
-    rows.sum_duplicates()
-    graph = Graph(frozen(offsets(np.bincount(owner))), frozen(rows.indptr), frozen(rows.indices))
-    chosen, ending = choice[problem.state_of[actions]] == actions, None
-    start: Ints
-    if problem.ending is None:
-        start = np.flatnonzero(chosen).astype(np.int32)
-    else:
-        start = graph.attractor(everyone[:size], chosen, graph.stops).witness
-        ending = Ending(True, np.zeros_like(chosen), np.zeros_like(chosen), start)
-    mdp = Problem(
-        graph.state_ptr, graph.indptr, graph.indices, rows.data, problem.reward[actions],
-        everyone[:size], problem.exact_discount, problem.rounding, ending, problem.has_stops,
-    )  # fmt: skip
-    return mdp, Estimate(np.zeros(size), start), group

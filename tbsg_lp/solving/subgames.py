@@ -4,8 +4,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from tbsg_lp.arrays import Floats, Ints, members
+from tbsg_lp.arrays import Bools, Floats, Ints, frozen, members, offsets
 from tbsg_lp.kernels import structure
+from tbsg_lp.solving.graph import Graph
 from tbsg_lp.solving.problem import Ending, Estimate, Problem
 
 _HUB = 10  # A hub has this many times the usual number of transitions in or out.
@@ -91,3 +92,39 @@ class Cutter:
             structure.breadth_first(graph.edge_ptr, graph.indices, roots, self._unvisited, order)
             order = order[::-1].copy()
         return np.concatenate([order, component[is_hub]])
+
+
+def maximisers_mdp(
+    problem: Problem, kept: Bools | None, merged: Ints | None, choice: Ints
+) -> tuple[Problem, Estimate, Ints]:
+    """Give the kept actions (by default all) to Max, and join each state to `merged[state]`.
+
+    Returns that MDP, a start that follows `choice`, and each state's position in it.
+    """
+    everyone, states = np.ones(problem.size, bool), np.arange(problem.size, dtype=np.int32)
+    if kept is None:
+        mdp = problem.with_reward(problem.reward, is_max=everyone)
+        return mdp, Estimate(np.zeros(problem.size), choice), states
+
+    from scipy.sparse import csr_array
+
+    group = states if merged is None else offsets(merged == states)[merged]
+    size, actions = int(group.max()) + 1, np.flatnonzero(kept)
+    owner = group[problem.state_of[actions]]
+    actions = actions[np.argsort(owner, kind="stable")]
+    rows = problem.matrix()[actions]
+    rows = csr_array((rows.data, group[rows.indices], rows.indptr), (len(actions), size))
+    rows.sum_duplicates()
+    graph = Graph(frozen(offsets(np.bincount(owner))), frozen(rows.indptr), frozen(rows.indices))
+    chosen, ending = choice[problem.state_of[actions]] == actions, None
+    start: Ints
+    if problem.ending is None:
+        start = np.flatnonzero(chosen).astype(np.int32)
+    else:
+        start = graph.attractor(everyone[:size], chosen, graph.stops).witness
+        ending = Ending(True, np.zeros_like(chosen), np.zeros_like(chosen), start)
+    mdp = Problem(
+        graph.state_ptr, graph.indptr, graph.indices, rows.data, problem.reward[actions],
+        everyone[:size], problem.exact_discount, problem.rounding, ending, problem.has_stops,
+    )  # fmt: skip
+    return mdp, Estimate(np.zeros(size), start), group
