@@ -1,5 +1,6 @@
 from . import adapters as adapters
 from . import analysis as analysis
+from . import certification as certification
 from . import drawing as drawing
 from . import formats as formats
 from . import generators as generators

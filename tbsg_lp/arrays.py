@@ -21,6 +21,11 @@ def frozen(array: Array) -> Array:
     return array
 
 
+def magnitude(values: Floats) -> float:
+    """Return the largest absolute value."""
+    return float(np.maximum.reduce(np.abs(values)))
+
+
 def offsets(lengths: Ints | Bools) -> Ints:
     """Return the offsets of consecutive groups of these lengths."""
     result = np.zeros(len(lengths) + 1, np.int32)

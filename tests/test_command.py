@@ -4,6 +4,7 @@ import json
 import os
 import re
 import shlex
+import shutil
 import signal
 import subprocess
 import sys
@@ -224,7 +225,7 @@ def test_a_closed_pipe_and_ctrl_c_leave_no_traceback():
 
 
 def test_the_manuals_commands_run(run):
-    os.symlink(ROOT / "models", "models")
+    shutil.copytree(ROOT / "models", "models")
     blocks = re.findall(r"(?s)```sh\n(.*?)```", (ROOT / "docs/command.md").read_text())
     lines = [line for block in blocks for line in block.splitlines()]
     assert len(lines) > 8

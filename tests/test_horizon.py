@@ -88,6 +88,11 @@ def test_many_steps_that_soon_repeat():
     assert actions == ["try", "try", "try", "quit"]
 
 
+def test_a_huge_final_reward_is_discounted_away_with_its_rounding():
+    solution = tb.solve(one_state(1, tb.FiniteHorizon(100_000, 0.9, final={0: 1e9 + 0.1})))
+    assert abs(solution.value[0] - 10) <= solution.error_bound <= 1e-8
+
+
 def test_values_that_cancel_are_exactly_zero():
     solution = tb.solve(one_state(0.1, tb.FiniteHorizon(3, final={0: -0.3})))
     assert solution.value[0] == solution.error_bound == 0

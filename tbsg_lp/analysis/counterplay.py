@@ -186,7 +186,7 @@ def counterstrategy_lp(
     ({'a': 'go'}, 6.0, 1.333333)
     """
     counterplay = Counterplay.of(game, against, start, player)
-    solution = counterplay.holding.solve(tol, time_limit, method="lp", cold=cold)
+    solution = counterplay.holding.solve(tol, time_limit=time_limit, method="lp", cold=cold)
     values, choice = solution.value.to_numpy(), solution.strategy.choice
     starts = counterplay.start > 0
     objective = float(counterplay.start[starts] @ values[starts])

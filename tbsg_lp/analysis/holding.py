@@ -18,10 +18,7 @@ from tbsg_lp.core.numbers import Ratio
 from tbsg_lp.core.solution import Solution
 from tbsg_lp.core.views import StateMap, Strategy
 from tbsg_lp.errors import ModelError
-from tbsg_lp.progress import ProgressOption, Reporter
-from tbsg_lp.solving.driver import solve
-from tbsg_lp.solving.horizon import solve_horizon
-from tbsg_lp.solving.monitor import Monitor
+from tbsg_lp.solving.driver import solve_holding
 
 _CANCELLATION = 64  # A lottery's mean reward this much smaller than its terms is computed exactly.
 
@@ -41,18 +38,9 @@ class Holding:
         """Return the sparse matrix of each action's shares in the original actions."""
         return _blend(self.choices, self.entries)
 
-    def solve(
-        self,
-        tol: float = 1e-9,
-        time_limit: float | None = None,
-        progress: ProgressOption = False,
-        **options: Any,
-    ) -> Solution:
+    def solve(self, tol: float = 1e-9, **options: Any) -> Solution:
         """Return the solution of `game`, for the arguments of `tb.solve`."""
-        if self.schedule is None:
-            return solve(self.game, tol=tol, time_limit=time_limit, progress=progress, **options)
-        with Reporter(progress, "solving", "rounds") as reporter:
-            return solve_horizon(self.game, tol, Monitor(time_limit, reporter), self.schedule)
+        return solve_holding(self.game, self.schedule, tol=tol, **options)
 
     def original_choice(self, choice: Ints) -> Ints:
         """Return these actions of `game` as original ones, with -1 where a lottery is held."""

@@ -31,7 +31,6 @@ class Optimum(NamedTuple):
 
     primal: Floats
     dual: Floats
-    pivots: int
 
 
 def _checked(status: Any, call: str) -> None:
@@ -92,12 +91,24 @@ def minimise(matrix: Any, cost: Floats, rows: Limits, columns: Limits) -> Floats
 
 
 class LinearProgram:
-    """Optimise `cost @ x` subject to `matrix @ x == rhs` and `0 <= x <= upper`, again and again."""
+    """Optimise `cost @ x` subject to `matrix @ x == rhs` and `0 <= x <= upper`, again and again.
+
+    The caller does the scaling.
+    """
 
     def __init__(self, matrix: Any, cost: Floats, rhs: Floats, maximise: bool) -> None:
         self._rows, self._upper = len(rhs), np.full(len(cost), np.inf)
         columns = np.zeros(len(cost)), self._upper
-        self._highs = _load(matrix, cost, (rhs, rhs), columns, maximise, solver="simplex")
+        self._highs = _load(
+            matrix, cost, (rhs, rhs), columns, maximise, solver="simplex", simplex_scale_strategy=0
+        )
+
+    def add_columns(self, matrix: Any, cost: Floats) -> None:
+        """Append the columns of a CSC matrix."""
+        lower, upper = np.zeros(len(cost)), np.full(len(cost), np.inf)
+        entries = matrix.nnz, matrix.indptr[:-1], matrix.indices, matrix.data
+        _checked(self._highs.addCols(len(cost), cost, lower, upper, *entries), "new columns")
+        self._upper = np.append(self._upper, upper)
 
     def set_upper(self, upper: Floats) -> None:
         """Change the upper bounds, keeping the basis."""
@@ -123,5 +134,5 @@ class LinearProgram:
         """Return the optimum, or None if HiGHS finds none. `check` may raise, to stop it."""
         if _run(self._highs, check) != highspy.HighsModelStatus.kOptimal:
             return None
-        solution, pivots = self._highs.getSolution(), self._highs.getInfo().simplex_iteration_count
-        return Optimum(np.array(solution.col_value), np.array(solution.row_dual), pivots)
+        solution = self._highs.getSolution()
+        return Optimum(np.array(solution.col_value), np.array(solution.row_dual))

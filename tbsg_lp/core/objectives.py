@@ -15,6 +15,8 @@ Targets = str | frozenset[Hashable]
 """A label's name, or a set of states."""
 
 MAX_STEPS = 10**7
+MAX_SCHEDULE = 2**30
+"""The most actions that the strategies of all steps together may hold: 4 GiB."""
 _LEAST_LEAK = 1e-300  # Solvers divide by 1 - discount, so it must be an ordinary double.
 
 

@@ -4,11 +4,9 @@ import math
 from typing import Any
 
 from tbsg_lp.analysis.ranging import ValueCurve
-from tbsg_lp.drawing.style import COLOURS, INK, MAX_COLOUR, name_lines, styled_axes
+from tbsg_lp.drawing.style import COLOURS, INK, MAX_COLOUR, MOST_MARKERS, name_lines, styled_axes
 from tbsg_lp.errors import ModelError
 from tbsg_lp.modeling.frontier import Tradeoff
-
-_MOST_MARKERS = 60
 
 
 def plot_tradeoff(curve: Tradeoff, *, budget: float | None = None, ax: Any = None) -> Any:
@@ -25,7 +23,7 @@ def plot_tradeoff(curve: Tradeoff, *, budget: float | None = None, ax: Any = Non
         raise ModelError("plot_tradeoff takes the result of tb.modeling.tradeoff")
     ax = styled_axes(ax)
     costs, values, _ = zip(*curve.corners, strict=True)
-    marker = "o" if len(costs) <= _MOST_MARKERS else ""
+    marker = "o" if len(costs) <= MOST_MARKERS else ""
     style = "-" if curve.complete else "--"
     ax.plot(costs, values, linestyle=style, marker=marker, ms=4, color=COLOURS[curve.player])
     if budget is not None:
@@ -52,7 +50,7 @@ def plot_value_curve(curve: ValueCurve, *, ax: Any = None) -> Any:
     known = [reward for reward in (low, *bends, high) if math.isfinite(reward)] or [0.0]
     room = (known[-1] - known[0] or abs(known[0]) or 4.0) / 4
     rewards = [max(low, known[0] - room), *bends, min(high, known[-1] + room)]
-    marker = "o" if len(bends) <= _MOST_MARKERS else ""
+    marker = "o" if len(bends) <= MOST_MARKERS else ""
     values = list(map(curve, rewards))
     ax.plot(rewards, values, marker=marker, markevery=slice(1, -1), ms=4, color=MAX_COLOUR)
     state, action = (" ".join(name_lines(name)) for name in (curve.state, curve.action))

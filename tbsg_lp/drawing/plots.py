@@ -6,11 +6,18 @@ from typing import Any
 import numpy as np
 
 from tbsg_lp.core.solution import Solution
-from tbsg_lp.drawing.style import COLOURS, INK, MAX_COLOUR, MIN_COLOUR, name_lines, styled_axes
+from tbsg_lp.drawing.style import (
+    COLOURS,
+    INK,
+    MAX_COLOUR,
+    MIN_COLOUR,
+    MOST_MARKERS,
+    name_lines,
+    styled_axes,
+)
 from tbsg_lp.errors import ModelError
 
 _PALETTE = (MAX_COLOUR, MIN_COLOUR, "#16866b", "#8a4fb0")
-_MOST_MARKERS = 60
 _MOST_NAMES = 40
 
 
@@ -36,7 +43,7 @@ def plot_convergence(*solutions: Solution, ax: Any = None) -> Any:
     floor = residuals[residuals > 0].min(initial=1) / 30
     for number, (solution, (seconds, residual)) in enumerate(zip(solutions, rounds, strict=True)):
         time, colour = seconds * (1000 if brief else 1), _PALETTE[number % len(_PALETTE)]
-        marker = "o" if len(time) <= _MOST_MARKERS else ""
+        marker = "o" if len(time) <= MOST_MARKERS else ""
         label = f"{solution.method}, {len(time):,} round{'s' * (len(time) != 1)}"
         ax.plot(time, np.maximum(residual, floor), marker=marker, ms=4, color=colour, label=label)
         if len(settled := time[residual == 0]):

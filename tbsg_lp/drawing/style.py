@@ -14,6 +14,7 @@ COLOURS = {"max": MAX_COLOUR, "min": MIN_COLOUR, "terminal": MUTED}
 
 _MOST_LINES = 12
 _MOST_CHARACTERS = 40
+MOST_MARKERS = 60
 
 
 def styled_axes(ax: Any = None) -> Any:

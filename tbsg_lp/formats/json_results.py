@@ -10,7 +10,7 @@ import numpy as np
 
 from tbsg_lp.core.certificate import Certificate, Exact, Play
 from tbsg_lp.core.game import Game
-from tbsg_lp.core.objectives import MAX_STEPS, FiniteHorizon
+from tbsg_lp.core.objectives import MAX_SCHEDULE, MAX_STEPS, FiniteHorizon
 from tbsg_lp.core.solution import Round, Solution
 from tbsg_lp.core.views import StateMap, Strategy, choice_of
 from tbsg_lp.errors import FormatError
@@ -30,8 +30,6 @@ from tbsg_lp.formats.documents import (
     typed,
 )
 
-MAX_SCHEDULE = 2**30
-"""The most steps times states in a solution's schedule."""
 _INFINITE = {"inf": math.inf, "-inf": -math.inf}
 _SOLUTION = ("method", "error_bound", "value", "strategy", "game")
 

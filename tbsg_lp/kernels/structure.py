@@ -7,16 +7,19 @@ _DONE = 2**31 - 1
 
 
 @tight_kernel
-def peel(starts: Ints, ends: Ints, edges: Ints, order: Ints, position: Ints) -> int:
+def peel(starts: Ints, ends: Ints, edges: Ints, order: Ints, position: Ints, paths: bool) -> int:
     """Put last in `order` the nodes that no cycle leads to, and return how many others there are.
 
     Those others, the core, keep their order and get a `position` in it. Each peeled node leads
-    only to earlier nodes.
+    only to earlier nodes. With `paths`, node i has the one successor `edges[i]`.
     """
     size, entering = len(order), position
     for node in range(size):
         entering[node] = 0
     for node in range(size):
+        if paths:
+            entering[unsigned(edges[node])] += 1
+            continue
         k = signed(starts[node])
         while k < ends[node]:  # Such a loop is not unrolled, which suits the many short rows.
             entering[unsigned(edges[unsigned(k)])] += 1
@@ -28,6 +31,13 @@ def peel(starts: Ints, ends: Ints, edges: Ints, order: Ints, position: Ints) -> 
         tail -= entering[node] == 0
     while head > tail > 0:
         head -= 1
+        if paths:
+            prefetch(edges, order[unsigned(max(head - 2 * AHEAD, 0))])
+            successor = unsigned(edges[unsigned(order[unsigned(head)])])
+            entering[successor] -= 1
+            order[unsigned(tail - 1)] = successor
+            tail -= entering[successor] == 0
+            continue
         later = order[unsigned(max(head - 2 * AHEAD, tail))]
         prefetch(starts, later)
         prefetch(ends, later)

@@ -1,9 +1,7 @@
 """Counting a Markov chain's visits, and the derivatives that follow from them."""
 
-from numpy import uint32 as unsigned
-
 from tbsg_lp.arrays import Floats, Ints
-from tbsg_lp.kernels.jit import tight_kernel
+from tbsg_lp.kernels.jit import tight_kernel, unsigned
 
 
 @tight_kernel

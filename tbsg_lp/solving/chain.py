@@ -31,6 +31,8 @@ class Chain:
         longest = np.zeros(size, np.int32)
         if copying := transitions > _CACHED and self.transitions < LONG_ROW * size:
             bellman.longest_actions(problem.state_ptr, problem.indptr, longest)
+        self.paths = copying and problem.is_deterministic
+        """Whether state s has the one successor `rows[2][s]`."""
         room = int(longest.sum()) if copying else 0
         self._selected, starts, ends, indices = scratch(size, size, size, room, dtype=np.int32)
         reward, probability = scratch(size, room)

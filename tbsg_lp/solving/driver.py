@@ -59,12 +59,37 @@ def solve(
     >>> round(solution.value["a"], 6), solution.strategy["a"]
     (10.0, 'stay')
     """
+    return solve_holding(
+        game,
+        None,
+        method,
+        tol=tol,
+        start=start,
+        time_limit=time_limit,
+        progress=progress,
+        cold=cold,
+    )
+
+
+def solve_holding(
+    game: Game,
+    held: Ints | None,
+    method: str = "auto",
+    *,
+    tol: float = 1e-9,
+    start: Start | None = None,
+    time_limit: float | None = None,
+    progress: ProgressOption = False,
+    cold: bool = False,
+) -> Solution:
+    """Do as `solve`. Under a finite horizon, step t keeps the actions `held[t]` that are not -1."""
     _check_arguments(game, method, tol, time_limit, cold)
+    tol = float(tol)
     with Reporter(progress, "solving", "rounds") if progress else nullcontext() as reporter:
         monitor, lowered = Monitor(time_limit, reporter), None
         try:
             if isinstance(game.objective, FiniteHorizon):
-                return solve_horizon(game, tol, monitor)
+                return solve_horizon(game, tol, monitor, held)
             lowered = lower(game)
             warm = None if start is None else _warm_start(lowered, start, monitor)
             estimate = solve_problem(lowered.problem, tol, warm, _method(method, cold), monitor)

@@ -11,7 +11,7 @@ from operator import attrgetter
 
 import numpy as np
 
-from tbsg_lp.arrays import Floats, Ints
+from tbsg_lp.arrays import Floats, Ints, magnitude
 from tbsg_lp.kernels import vectors
 from tbsg_lp.solving.chain import Chain
 from tbsg_lp.solving.factors import Factors
@@ -131,7 +131,7 @@ class Krylov(Evaluator):
         best, least = values, math.inf
         while True:
             residual = self.shared.chain.follow(values)[0] - values
-            size, goal = _largest(residual), max(goal, problem.rounding * _largest(values))
+            size, goal = magnitude(residual), max(goal, problem.rounding * magnitude(values))
             if size <= goal / 2 or least / 2 <= size <= 8 * goal:  # The latter is rounding's floor.
                 self.cost = spent
                 return values, True
@@ -202,10 +202,6 @@ class FactoredKrylov(Krylov):
 
     def _approximate(self, reward: Floats) -> Floats:
         return self.shared.factors.solve(reward)
-
-
-def _largest(values: Floats) -> float:
-    return float(max(values.max(), -values.min()))
 
 
 class TooSlow(Exception):

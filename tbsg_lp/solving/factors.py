@@ -37,7 +37,9 @@ class Factors:
         It gives up as soon as its pace shows that it will need more than `allowance`.
         """
         rows, discount = self._chain.rows, self._chain.discount
-        self._core = core = structure.peel(*rows[:3], self._order, self._position)
+        self._core = core = structure.peel(
+            *rows[:3], self._order, self._position, self._chain.paths
+        )
         self._marks[:core] = -1
         row = work = 0
         while True:

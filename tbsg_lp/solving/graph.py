@@ -30,7 +30,7 @@ def strong_components(edge_ptr: Ints, edges: Ints) -> Components:
     size, edge_ptr, edges = len(edge_ptr) - 1, frozen(edge_ptr), frozen(edges)
     order, borders = np.empty(size, np.int32), np.empty(size + 1, np.int32)
     # Peeling is several times faster than searching, and does away with most acyclic parts.
-    core = structure.peel(edge_ptr[:-1], edge_ptr[1:], edges, order, borders[:-1])
+    core = structure.peel(edge_ptr[:-1], edge_ptr[1:], edges, order, borders[:-1], False)
     work = np.zeros((6, size), np.int32)
     count = structure.components(edge_ptr, edges, order[:core].copy(), order, borders, work)
     borders[count : count + size - core + 1] = np.arange(core, size + 1)

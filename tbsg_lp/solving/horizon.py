@@ -9,7 +9,7 @@ import numpy as np
 
 from tbsg_lp.arrays import EPSILON, Bools, Floats, Ints, frozen
 from tbsg_lp.core.game import Game
-from tbsg_lp.core.objectives import FiniteHorizon
+from tbsg_lp.core.objectives import MAX_SCHEDULE, FiniteHorizon
 from tbsg_lp.core.solution import Solution
 from tbsg_lp.core.views import StateMap, Strategy
 from tbsg_lp.errors import ModelError
@@ -20,8 +20,6 @@ from tbsg_lp.solving.monitor import Monitor
 from tbsg_lp.solving.precision import rounded
 from tbsg_lp.solving.proof import advantages
 
-MAX_SCHEDULE = 2**30
-"""The most actions that the strategies of all steps together may hold: 4 GiB."""
 _HISTORY_ROUNDS = 100
 _HISTORY_GAP = 1000
 
@@ -55,6 +53,7 @@ class _Induction:
         problem, steps, discount = self._problem, self._horizon.steps, self._problem.discount
         waiting, due = self._waiting, self._final[self._waiting]
         error = math.ulp(np.abs(self._final).max()) if self._final.any() else 0.0
+        error *= max(discount**steps, UNDERFLOW)
         first = problem.state_ptr[:-1].copy()
         now = later = _Step(self._final, np.zeros(problem.size), first, 0.0)
         for step in reversed(range(steps)):

@@ -17,36 +17,42 @@ from tbsg_lp.solving.problem import Estimate, Problem
 class CounterstrategyLP(Evaluation):
     """The follower's best response to one strategy of the leader after another.
 
-    All actions stay in one model. A strategy pair is a feasible basis of its occupancy form, and
-    the leader's strategy enters as bounds.
+    One model serves them all. A strategy pair is a feasible basis of its occupancy form. An action
+    of the leader joins the model when it is first chosen, and is bounded by 0 while it is not.
     """
 
-    def __init__(self, problem: Problem, monitor: Monitor, cold: bool) -> None:
+    def __init__(self, problem: Problem, choice: Ints, monitor: Monitor, cold: bool) -> None:
         super().__init__(problem, monitor)
         self._problem, self._cold = problem, cold
         self._leads = leader_states(problem)
-        matrix = flow_matrix(problem)
+        self._matrix = matrix = flow_matrix(problem)
         # HiGHS's tolerances are absolute, so each column's largest entry, and the costs, become 1.
         largest = abs(matrix).max(axis=0).toarray().ravel()
-        self._columns = np.where(largest > 0, largest, 1.0)
-        matrix.data /= np.repeat(self._columns, np.diff(matrix.indptr))
-        cost = problem.reward / self._columns
-        self._unit = float(np.abs(cost).max()) or 1.0
-        maximise = bool(problem.is_max[~self._leads].any())
-        self._program = LinearProgram(matrix, cost / self._unit, np.ones(problem.size), maximise)
+        largest[largest == 0] = 1
+        matrix.data /= np.repeat(largest, np.diff(matrix.indptr))
+        self._unit = float(np.abs(problem.reward / largest).max()) or 1.0
+        self._cost = problem.reward / largest / self._unit
+        self._actions = actions = np.flatnonzero(problem.actions_against(choice, self._leads))
+        """The action of each column."""
+        maximise, starts = bool(problem.is_max[~self._leads].any()), np.ones(problem.size)
+        self._program = LinearProgram(matrix[:, actions], self._cost[actions], starts, maximise)
 
     def __call__(self, choice: Ints, values: Floats, goal: float) -> tuple[Floats, Ints, str]:
         """Return the best response's values, the new strategy pair, and the step's name."""
         problem = self._problem
-        allowed = problem.actions_against(choice, self._leads)
+        if len(new := np.setdiff1d(choice, self._actions, assume_unique=True)):
+            self._program.add_columns(self._matrix[:, new], self._cost[new])
+            self._actions = np.append(self._actions, new)
+        allowed = problem.actions_against(choice, self._leads)[self._actions]
         self._program.set_upper(np.where(allowed, np.inf, 0.0))
         if not self._cold:
-            self._program.set_basis(choice)
+            self._program.set_basis(np.flatnonzero(np.isin(self._actions, choice)))
         self._cold = False
         optimum = self._program.solve(self.monitor.check)
         if optimum is None:  # The LP has an optimum, so HiGHS was defeated by its numbers.
             return super().__call__(choice, values, goal)
-        occupancy = np.where(allowed, optimum.primal, -np.inf)
+        occupancy = np.full(len(problem.reward), -np.inf)
+        occupancy[self._actions[allowed]] = optimum.primal[allowed]
         most = np.maximum.reduceat(occupancy, problem.state_ptr[:-1])
         used = np.flatnonzero(occupancy == most[problem.state_of])
         response = choice.copy()
@@ -60,7 +66,8 @@ def by_linear_programs(
     """Solve by LPs, from the basis of `start` or of a good strategy, unless told to start cold."""
     if start is None:
         start = first_estimate(problem) if cold else auto(problem, None, target, monitor)
-    respond = CounterstrategyLP(problem, monitor, cold)
+    monitor.latest[problem] = start
+    respond = CounterstrategyLP(problem, start.choice, monitor, cold)
     values, choice, step = respond(start.choice, start.values, _rough_goal(start, target))
     return iterate(
         problem, Estimate(values, choice), target, monitor, respond, Caution.FULL, step=step

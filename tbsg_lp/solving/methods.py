@@ -23,6 +23,7 @@ SMALL = 40
 """Up to this many states, elimination is cheaper than looking for anything better."""
 _BATCH = 512  # Small components are solved this many states at a time, to share a round's cost.
 _LARGE = 2**14  # A component of this size is worth renumbering before anything else is tried.
+_HEAVY = 2**22  # Passes over this many transitions would keep Ctrl-C waiting.
 MAX_SWEEPS = 10**6
 _HISTORY_ROUNDS = 1000
 
@@ -94,7 +95,6 @@ def _by_stages(
             except TimeLimitError:
                 part.write_back(monitor.latest.get(part.problem) or part.restrict(whole), whole)
                 raise
-            monitor.latest.pop(part.problem, None)
     return whole if problem.ending is not None else solve(problem, whole, target)
 
 
@@ -102,6 +102,9 @@ def _settle_by_passes(problem: Problem) -> Bools:
     """Return whether each component is worth trying by plain passes of the Bellman equation."""
     order, borders = problem.graph.components
     suitable: Bools = np.diff(borders) < _LARGE
+    if len(problem.indices) > _HEAVY:
+        transitions = np.diff(problem.graph.edge_ptr)[order]
+        suitable &= np.add.reduceat(transitions, borders[:-1]) < _HEAVY
     if len(suitable) < problem.size and problem.endless.any():
         # Where play can go on for ever, the equation has solutions that are not the value.
         suitable &= ~np.logical_or.reduceat(problem.endless[order], borders[:-1])

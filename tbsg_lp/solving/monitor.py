@@ -2,6 +2,7 @@
 
 import math
 from time import perf_counter
+from weakref import WeakKeyDictionary
 
 from tbsg_lp.core.solution import Round
 from tbsg_lp.errors import TimeLimitError
@@ -17,10 +18,10 @@ class Monitor:
 
     def __init__(self, time_limit: float | None = None, reporter: Reporter | None = None) -> None:
         self.history: list[Round] = []
-        self.latest: dict[Problem, Estimate] = {}
-        """How far the problems have come, in case time runs out."""
+        self.latest: WeakKeyDictionary[Problem, Estimate] = WeakKeyDictionary()
+        """How far each problem still in use has come, in case time runs out."""
         self._started, self._reporter = perf_counter(), reporter
-        self._limit = math.inf if time_limit is None else time_limit
+        self._limit = math.inf if time_limit is None else float(time_limit)
 
     def check(self) -> None:
         """Raise TimeLimitError if time has run out."""

@@ -11,7 +11,7 @@ from fractions import Fraction
 
 import numpy as np
 
-from tbsg_lp.arrays import EPSILON, Floats, Ints
+from tbsg_lp.arrays import EPSILON, Floats, Ints, magnitude
 from tbsg_lp.errors import SolverError
 from tbsg_lp.kernels.bellman import UNDERFLOW
 from tbsg_lp.solving.attractors import keep_playable
@@ -53,14 +53,14 @@ def solve_problem(
 
 def _proven(problem: Problem, estimate: Estimate, tol: float, monitor: Monitor) -> Estimate | None:
     """Return the estimate or a refinement of it, with an error that meets the tolerance."""
-    if estimate.error <= tol * _largest(estimate.values) < math.inf:
+    if estimate.error <= tol * magnitude(estimate.values) < math.inf:
         return estimate
     thorough = problem.size > _EXACT_IS_CHEAP
     for enclosure, centre in _enclosures(problem, estimate, tol, monitor, thorough):
         lower, upper = (large + (small + excess) for large, small, excess in enclosure[1:])
         values = centre.clip(lower, upper)
-        error = enclosure.width() * (1 + EPSILON) + 2 * EPSILON * _largest(values)
-        if error <= tol * _largest(values):
+        error = enclosure.width() * (1 + EPSILON) + 2 * EPSILON * magnitude(values)
+        if error <= tol * magnitude(values):
             return Estimate(values, enclosure.choice, error)
     return None
 
@@ -73,13 +73,9 @@ def enclose(
     with suppress(ArithmeticError), np.errstate(all="ignore"):
         estimate = auto(problem, start, target_for(problem, tol / 4), monitor)
         for enclosure, _ in _enclosures(problem, estimate, tol, monitor, thorough=True):
-            if enclosure.width() <= tol * _largest(enclosure.upper[0]):
+            if enclosure.width() <= tol * magnitude(enclosure.upper[0]):
                 return enclosure
     raise SolverError(f"this game is too ill-conditioned to enclose its values within {tol:g}")
-
-
-def _largest(values: Floats) -> float:
-    return float(np.maximum.reduce(np.abs(values)))
 
 
 def _enclosures(
@@ -96,7 +92,7 @@ def _enclosures(
     coarse, choice, _ = estimate
     fine = np.zeros(problem.size)
     for attempt, measure in enumerate(measures):
-        if not math.isfinite(width := 0.9 * tol * _largest(coarse)):
+        if not math.isfinite(width := 0.9 * tol * magnitude(coarse)):
             return
         if attempt:
             errors = problem.with_reward(measure(problem, coarse, fine)[0])
@@ -107,8 +103,8 @@ def _enclosures(
             correction, choice, _ = careful(errors, start, target, monitor)
             fine = fine + correction
             total = coarse + fine
-            fine, width = (coarse - total) + fine, 0.9 * tol * _largest(total)
-            blur = min(width, 1e-6 * _largest(correction))
+            fine, width = (coarse - total) + fine, 0.9 * tol * magnitude(total)
+            blur = min(width, 1e-6 * magnitude(correction))
             coarse, choice, _ = _sharpen(problem, Estimate(total, choice, blur), tol, monitor)
             fine = np.where(coarse == total, fine, 0.0)
         if not problem.reward[choice].any():  # Only exact zeros are near enough to 0.
@@ -148,11 +144,13 @@ def _sharpen(problem: Problem, estimate: Estimate, tol: float, monitor: Monitor)
         start.values[:] = 0  # The old values may be nothing but the error.
         solved = auto(part.problem, start, target_for(problem, _SHARP), monitor)
         part.write_back(solved, Estimate(values, choice))
-        small = min(small / 10, _largest(solved.values) * 1e-6)
+        small = min(small / 10, magnitude(solved.values) * 1e-6)
         states = states[np.abs(values[states]) < small]
     choice = keep_playable(problem, choice, estimate.choice)
-    moved = _largest(values - estimate.values)
-    if np.array_equal(choice, estimate.choice) and estimate.error + moved <= tol * _largest(values):
+    moved = magnitude(values - estimate.values)
+    if np.array_equal(choice, estimate.choice) and estimate.error + moved <= tol * magnitude(
+        values
+    ):
         return Estimate(values, choice, (estimate.error + moved) * (1 + 2 * EPSILON))
     return Estimate(values, choice)
 
@@ -178,4 +176,4 @@ def rounded(fractions: list[Fraction]) -> tuple[Floats, float]:
         values = np.array([float(fraction) for fraction in fractions])
     except OverflowError:
         raise SolverError("a value is beyond the range of doubles; rescale the rewards") from None
-    return values, math.ulp(_largest(values)) if any(fractions) else 0.0
+    return values, math.ulp(magnitude(values)) if any(fractions) else 0.0
