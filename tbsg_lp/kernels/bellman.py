@@ -3,57 +3,40 @@
 import numpy as np
 
 from tbsg_lp.arrays import EPSILON, Bools, Floats, Ints
+from tbsg_lp.kernels.chains import Gathered, follow, select
 from tbsg_lp.kernels.jit import (
     AHEAD,
     UNCACHED,
     either,
     inner,
-    inner_sum,
     kernel,
     prefetch,
     prefetch_once,
     prefetch_row,
+    prefetch_to_write,
     signed,
     tight_kernel,
     unsigned,
 )
+from tbsg_lp.kernels.rows import STREAM, Actions, Rows, fetch_values, mean
 
-Actions = tuple[Ints, Ints, Ints, Floats, Floats]
-"""A problem's state_ptr, indptr, indices, probability and reward."""
-Rows = tuple[Ints, Ints, Ints, Floats, Floats]
-"""Each state's chosen action: where its transitions start and end, those, and its reward."""
 Report = tuple[float, float, float, int, int]
 """The least and greatest change, the greatest gain forgone, the switches, and a hash of actions."""
+Ceilings = tuple[Floats, Floats, Floats]
+"""What is known of the actions' worth without reading them: `drifts`, `runner_up` and `ceiling`.
+
+Min counts values negated, and has `drifts[0]`; Max has `drifts[1]`. To its owner, action a is
+worth at most `ceiling[a]` plus that drift, and `runner_up[s]` is the highest ceiling among the
+actions that state s has not chosen.
+"""
 
 UNDERFLOW = 1e-312
 """More than a sum of 2**31 products can lose to underflow."""
-_STREAM = 128  # How far ahead to prefetch what is read in order.
-_BLOCK = 128
-_QUEUE = 1024
+_BLOCK, _QUEUE = 32, 512
 NOISE = 4 * EPSILON
 # Tables, because a branch on each state's owner would be mispredicted half of the time.
 SIGN = np.array([-1.0, 1.0])
 _BARRIER = np.array([0.0, np.inf])
-
-
-@inner_sum
-def _dot(probability: Floats, first: int, values: Floats) -> float:
-    total = 0.0
-    for k in range(len(values)):
-        total += probability[np.uint64(first + k)] * values[k]
-    return total
-
-
-@inner
-def _mean(first: int, end: int, indices: Ints, probability: Floats, values: Floats) -> float:
-    if end - first == 1:
-        return float(values[unsigned(indices[unsigned(first)])])
-    if end - first == len(values):  # A full row is in order, so its indices need no reading.
-        return _dot(probability, first, values)
-    total = 0.0
-    for k in range(unsigned(first), unsigned(end)):
-        total += probability[k] * values[unsigned(indices[k])]
-    return total
 
 
 @tight_kernel
@@ -72,187 +55,161 @@ def first_step(
         values[s], choice[s] = sign * best, best_action
 
 
-@tight_kernel
-def select(
-    first: int, end: int, actions: Actions, choice: Ints, selected: Ints,
-    starts: Ints, ends: Ints, rewards: Floats, own_indices: Ints, own_probability: Floats,
-) -> None:  # fmt: skip
-    """Bring rows up to date with `choice`. With room of their own, copy the transitions there."""
-    _, indptr, indices, probability, reward = actions
-    for s in range(unsigned(first), unsigned(end)):
-        if len(own_indices):
-            ahead = unsigned(min(s + AHEAD, end - 1))
-            if choice[ahead] != selected[ahead]:
-                prefetch_row(indptr[unsigned(choice[ahead])], indices, probability)
-        if choice[s] == selected[s]:
-            continue
-        action = selected[s] = choice[s]
-        start, stop = indptr[unsigned(action)], indptr[unsigned(action + 1)]
-        rewards[s] = reward[unsigned(action)]
-        if len(own_indices):
-            slot = signed(starts[s])
-            for k in range(unsigned(start), unsigned(stop)):
-                own_indices[unsigned(slot)] = indices[k]
-                own_probability[unsigned(slot)] = probability[k]
-                slot += 1
-            ends[s] = slot
-        else:
-            starts[s], ends[s] = start, stop
-
-
-@tight_kernel
-def longest_actions(state_ptr: Ints, indptr: Ints, lengths: Ints) -> None:
-    """Find the most transitions that an action of each state has."""
-    for s in range(len(lengths)):
-        longest = 0
-        for a in range(unsigned(state_ptr[s]), unsigned(state_ptr[s + 1])):
-            longest = max(longest, indptr[unsigned(a + 1)] - indptr[a])
-        lengths[s] = longest
-
-
-@tight_kernel
-def follow(
-    first: int, end: int, rows: Rows, discount: float, values: Floats, out: Floats
-) -> tuple[float, float]:
-    """Take one step with the chosen actions. Return the least and greatest change of a value."""
-    starts, ends, indices, probability, reward = rows
-    low, high = np.inf, -np.inf
-    for s in range(unsigned(first), unsigned(end)):
-        prefetch(probability, starts[s] + _STREAM)
-        prefetch(indices, starts[s] + 2 * _STREAM)
-        mean = _mean(starts[s], ends[s], indices, probability, values)
-        out[s] = reward[s] + discount * mean
-    for s in range(unsigned(first), unsigned(end)):
-        low, high = min(low, out[s] - values[s]), max(high, out[s] - values[s])
-    return low, high
-
-
 @inner
 def _decide(
-    s: int, sign: float, worth: float, best: float, best_action: int, margin: float, held: Bools,
-    values: Floats, out: Floats, choice: Ints, report: Report,
-) -> Report:  # fmt: skip
-    """Switch a state to its best action if that is allowed and gains enough, and report it."""
-    low, high, forgone, switches, signature = report
+    s: int, state_ptr: Ints, is_max: Bools, worths: Floats, base: int, held: Bools, margin: float,
+    out: Floats, choice: Ints, ceilings: Ceilings,
+) -> tuple[float, bool]:  # fmt: skip
+    """Let a state choose, given that action a is worth `worths[a - base]`, and renew its ceilings.
+
+    Returns the gain that it forgoes, and whether it switched.
+    """
+    drifts, runner_up, ceiling = ceilings
+    sign, drift = SIGN[unsigned(is_max[s])], drifts[unsigned(is_max[s])]
+    worth, best, second = sign * worths[unsigned(choice[s] - base)], -np.inf, -np.inf
+    action = best_action = signed(state_ptr[s])
+    after = state_ptr[unsigned(s + 1)]
+    while action < after:
+        rival = sign * worths[unsigned(action - base)]
+        ceiling[unsigned(action)] = rival - drift
+        best_action = either(rival > best, action, best_action)
+        best, second = max(best, rival), max(second, min(best, rival))
+        action += 1
     switch = best - worth > margin + NOISE * abs(best) + _BARRIER[unsigned(held[s])]
     action, worth = either(switch, best_action, signed(choice[s])), either(switch, best, worth)
     choice[s], out[s] = action, sign * worth
-    change = sign * worth - values[s]
-    return (
-        min(low, change), max(high, change), max(forgone, best - worth),
-        switches + switch, signature + (((action * 2654435761) ^ (action << 13)) & 0xFFFFFFFF),
-    )  # fmt: skip
+    runner_up[s] = either(action == best_action, second, best) - drift
+    return best - worth, switch
+
+
+@inner
+def _tally(
+    first: int, end: int, values: Floats, out: Floats, choice: Ints
+) -> tuple[float, float, int]:
+    low, high, signature = np.inf, -np.inf, 0
+    for s in range(unsigned(first), unsigned(end)):
+        low, high = min(low, out[s] - values[s]), max(high, out[s] - values[s])
+        signature += ((choice[s] * 2654435761) ^ (signed(choice[s]) << 13)) & 0xFFFFFFFF
+    return low, high, signature
 
 
 @tight_kernel
 def backup(
     first: int, end: int, actions: Actions, is_max: Bools, discount: float, values: Floats,
-    held: Bools, margin: float, out: Floats, choice: Ints,
-    ceiling: Floats, drifts: Floats, deterministic: bool,
+    held: Bools, margin: float, out: Floats, choice: Ints, ceilings: Ceilings, gathered: Gathered,
+    deterministic: bool,
 ) -> Report:  # fmt: skip
     """Switch each state that is not `held` to its best action, if that gains over `margin`.
 
-    `out` gets the chosen actions' worth, and `ceiling` is filled for `backup_skipping`. In a
+    `out` gets the chosen actions' worth. They are also `gathered`, if there is room for that. In a
     `deterministic` problem, each action has one successor.
     """
     state_ptr, indptr, indices, probability, reward = actions
-    report = np.inf, -np.inf, 0.0, 0, 0
-    while first < end:
-        # Two simple loops over a block of states are faster than one that does everything.
-        last = min(first + _BLOCK, end)
+    fetch_values(first, end, indptr[state_ptr[first]], indptr[state_ptr[end]], indices, values)
+    forgone, switches, worths = 0.0, 0, ceilings[2]
+    # Simple loops over a block of states are faster than one that does everything.
+    for block in range(first, end, _BLOCK):
+        last = min(block + _BLOCK, end)
+        least, most = unsigned(state_ptr[block]), unsigned(state_ptr[last])
         if deterministic:
-            for a in range(unsigned(state_ptr[first]), unsigned(state_ptr[last])):
-                ceiling[a] = reward[a] + discount * values[unsigned(indices[a])]
+            for a in range(least, most):
+                worths[a] = reward[a] + discount * values[unsigned(indices[a])]
         else:
-            for a in range(unsigned(state_ptr[first]), unsigned(state_ptr[last])):
+            for a in range(least, most):
                 start, stop = indptr[a], indptr[unsigned(a + 1)]
                 if len(indices) > UNCACHED:
-                    prefetch_once(probability, start + _STREAM)
-                    prefetch_once(indices, start + 2 * _STREAM)
-                    prefetch_once(reward, signed(a) + _STREAM // 2)
-                    prefetch_once(indptr, signed(a) + _STREAM)
-                mean = _mean(start, stop, indices, probability, values)
-                ceiling[a] = reward[a] + discount * mean
-        for s in range(unsigned(first), unsigned(last)):
-            sign, drift = SIGN[unsigned(is_max[s])], drifts[unsigned(is_max[s])]
-            worth, best, best_action = sign * ceiling[unsigned(choice[s])], -np.inf, 0
-            action, after = signed(state_ptr[s]), state_ptr[s + 1]
-            while action < after:
-                rival = sign * ceiling[unsigned(action)]
-                ceiling[unsigned(action)] = rival - drift
-                best_action = either(rival > best, action, best_action)
-                best = max(best, rival)
-                action += 1
-            report = _decide(
-                s, sign, worth, best, best_action, margin, held, values, out, choice, report
+                    prefetch_once(probability, start + STREAM)
+                    prefetch_once(indices, start + 2 * STREAM)
+                    prefetch_once(reward, signed(a) + STREAM // 2)
+                    prefetch_once(indptr, signed(a) + STREAM)
+                    prefetch_to_write(worths, signed(a) + STREAM // 2)
+                worths[a] = reward[a] + discount * mean(start, stop, indices, probability, values)
+        for s in range(unsigned(block), unsigned(last)):
+            prefetch_to_write(out, signed(s) + STREAM)
+            gain, switch = _decide(
+                s, state_ptr, is_max, worths, signed(0), held, margin, out, choice, ceilings
             )
-        first = last
-    return report
+            forgone, switches = max(forgone, gain), switches + switch
+        if len(gathered[0]):
+            select(block, last, actions, choice, gathered)
+    low, high, signature = _tally(first, end, values, out, choice)
+    return low, high, forgone, switches, signature
 
 
 @kernel
 def backup_skipping(
     first: int, end: int, actions: Actions, is_max: Bools, discount: float, values: Floats,
-    held: Bools, margin: float, out: Floats, choice: Ints,
-    ceiling: Floats, drifts: Floats, rows: Rows, fresh: bool,
+    held: Bools, margin: float, out: Floats, choice: Ints, ceilings: Ceilings, gathered: Gathered,
+    rows: Rows, fresh: bool,
 ) -> Report:  # fmt: skip
     """Do as `backup`, but read only the actions that might beat the chosen ones, which are `rows`.
 
-    Action a is worth at most `ceiling[a] + drifts[1]` to Max, or `ceiling[a] + drifts[0]` to Min,
-    who counts values negated. A `fresh` ceiling is filled from the rewards.
+    A `fresh` problem has no ceilings yet but its rewards.
     """
     state_ptr, indptr, indices, probability, reward = actions
+    drifts, runner_up, ceiling = ceilings
     follow(first, end, rows, discount, values, out)
-    report = np.inf, -np.inf, 0.0, 0, 0
-    queue, owner = np.empty(_QUEUE, np.int32), np.empty(_QUEUE, np.int32)
-    best, best_action = np.empty(_QUEUE), np.empty(_QUEUE, np.int32)
-    while first < end:
-        # Queue the rivals of some states, so that they can be loaded ahead of their use.
-        last, count = first, 0
-        while last < end and last - first < _QUEUE:
-            s = unsigned(last)
-            if count + state_ptr[s + 1] - state_ptr[s] > len(queue):
-                if last > first:
-                    break
-                queue = np.empty(state_ptr[s + 1] - state_ptr[s], np.int32)
-                owner = np.empty_like(queue)
+    forgone, switches, room = 0.0, 0, 0
+    for block in range(first, end, _QUEUE):
+        room = max(room, state_ptr[min(block + _QUEUE, end)] - state_ptr[block])
+    states, rivals, worths = np.empty(_QUEUE, np.int32), np.empty(room, np.int32), np.empty(room)
+    # Contested states and their rivals are queued, so that they can be loaded ahead of their use.
+    for block in range(first, end, _QUEUE):
+        last, base, contested, count = min(block + _QUEUE, end), signed(state_ptr[block]), 0, 0
+        for s in range(unsigned(block), unsigned(last)):
+            owner, states[unsigned(contested)] = unsigned(is_max[s]), s
+            contested += runner_up[s] + drifts[owner] >= SIGN[owner] * out[s]
+        for i in range(contested):
+            prefetch(ceiling, state_ptr[unsigned(states[min(i + AHEAD, contested - 1)])] + 4)
+            s = unsigned(states[i])
             sign, drift = SIGN[unsigned(is_max[s])], drifts[unsigned(is_max[s])]
-            worth, action = sign * out[s], unsigned(choice[s])
-            best[unsigned(last - first)], best_action[unsigned(last - first)] = worth, action
-            start, stop, bar = unsigned(state_ptr[s]), unsigned(state_ptr[s + 1]), worth - drift
-            if fresh:
-                for a in range(start, stop):
-                    ceiling[a] = sign * reward[a]
-            ceiling[action] = highest = -np.inf
-            k = signed(start)
-            while k < stop:
-                highest = max(highest, ceiling[unsigned(k)])
-                k += 1
-            if highest >= bar:
-                for a in range(start, stop):
-                    queue[unsigned(count)], owner[unsigned(count)] = a, last
-                    count += ceiling[a] >= bar
-            ceiling[action] = bar
-            last += 1
+            action, after, chosen = signed(state_ptr[s]), state_ptr[unsigned(s + 1)], choice[s]
+            worth = sign * out[s]
+            while action < after:
+                # An action that is not read is taken to be worth its bound, rounded up.
+                bound = sign * reward[unsigned(action)] if fresh else ceiling[unsigned(action)]
+                bound += drift + NOISE * abs(bound)
+                worths[unsigned(action - base)], rivals[unsigned(count)] = sign * bound, action
+                count += (bound >= worth) & (action != chosen)
+                action += 1
+            worths[unsigned(chosen - base)] = out[s]
         for i in range(count):
-            ahead = unsigned(queue[min(i + AHEAD, count - 1)])
+            ahead = unsigned(rivals[min(i + AHEAD, count - 1)])
             prefetch_row(indptr[ahead], indices, probability)
-            prefetch(indptr, queue[min(i + 2 * AHEAD, count - 1)])
+            prefetch(indptr, rivals[min(i + 2 * AHEAD, count - 1)])
             prefetch(reward, ahead)
-            rival, s, slot = unsigned(queue[i]), unsigned(owner[i]), unsigned(owner[i] - first)
-            mean = _mean(indptr[rival], indptr[unsigned(rival + 1)], indices, probability, values)
-            worth = SIGN[unsigned(is_max[s])] * (reward[rival] + discount * mean)
-            ceiling[rival] = worth - drifts[unsigned(is_max[s])]
-            best_action[slot] = either(worth > best[slot], queue[i], best_action[slot])
-            best[slot] = max(best[slot], worth)
-        for s in range(unsigned(first), unsigned(last)):
-            sign, slot = SIGN[unsigned(is_max[s])], unsigned(s - first)
-            report = _decide(
-                s, sign, sign * out[s], best[slot], signed(best_action[slot]),
-                margin, held, values, out, choice, report,
+            a = unsigned(rivals[i])
+            expected = mean(indptr[a], indptr[unsigned(a + 1)], indices, probability, values)
+            worths[unsigned(a - base)] = reward[a] + discount * expected
+        for i in range(contested):
+            gain, switch = _decide(
+                unsigned(states[i]), state_ptr, is_max, worths, base, held, margin, out, choice,
+                ceilings,
             )  # fmt: skip
-        first = last
-    return report
+            forgone, switches = max(forgone, gain), switches + switch
+        select(block, last, actions, choice, gathered)
+    low, high, signature = _tally(first, end, values, out, choice)
+    return low, high, forgone, switches, signature
+
+
+@tight_kernel
+def count_rivals(
+    sample: tuple[Ints, Ints], actions: Actions, is_max: Bools, discount: float, values: Floats,
+    choice: Ints, ceilings: Ceilings, fresh: bool,
+) -> int:  # fmt: skip
+    """Count the actions in a sample, given with their states, that might beat the chosen ones.
+
+    The ceilings of a `fresh` problem are its rewards.
+    """
+    indptr, indices, probability, reward = actions[1:]
+    count, drifts, ceiling = 0, ceilings[0], ceilings[2]
+    for i in range(len(sample[0])):
+        a, s = sample[0][i], sample[1][i]
+        sign, drift, chosen = SIGN[unsigned(is_max[s])], drifts[unsigned(is_max[s])], choice[s]
+        expected = mean(indptr[chosen], indptr[chosen + 1], indices, probability, values)
+        bound = drift + (sign * reward[a] if fresh else ceiling[a])
+        count += a != chosen and bound >= sign * (reward[chosen] + discount * expected)
+    return count
 
 
 @tight_kernel
@@ -264,6 +221,25 @@ def extent(values: Floats, earlier: Floats) -> tuple[float, float, float, float]
         least, most = min(least, values[s]), max(most, values[s])
         low, high = min(low, change), max(high, change)
     return least, most, low, high
+
+
+@tight_kernel
+def holds_at_own_scale(
+    states: Ints, actions: Actions, is_max: Bools, discount: float, values: Floats, choice: Ints,
+    share: float,
+) -> bool:  # fmt: skip
+    """Tell whether these states' choices and values are right to a `share` of their own terms."""
+    state_ptr, indptr, indices, probability, reward = actions
+    for s in states:
+        for a in range(state_ptr[s], state_ptr[s + 1]):
+            worth, terms = reward[a], abs(reward[a])
+            for k in range(unsigned(indptr[a]), unsigned(indptr[a + 1])):
+                term = discount * probability[k] * values[unsigned(indices[k])]
+                worth, terms = worth + term, terms + abs(term)
+            gain = SIGN[unsigned(is_max[s])] * (worth - values[s])
+            if not (abs(gain) if a == choice[s] else gain) <= share * terms:
+                return False
+    return True
 
 
 @tight_kernel

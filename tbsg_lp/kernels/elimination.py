@@ -5,8 +5,8 @@ Heyman). Nothing is subtracted, so the factors are accurate however slowly play 
 """
 
 from tbsg_lp.arrays import Floats, Ints
-from tbsg_lp.kernels.bellman import Rows
-from tbsg_lp.kernels.jit import inner, tight_kernel, unsigned
+from tbsg_lp.kernels.jit import inner, signed, tight_kernel, unsigned
+from tbsg_lp.kernels.rows import Rows, mean
 
 
 @inner
@@ -60,7 +60,7 @@ def factor(
                 dense[unsigned(column)], marks[unsigned(column)] = discount * probability[k], row
                 leaving += discount * probability[k]
                 if column < row:
-                    _push(heap, lower, column)
+                    _push(heap, signed(lower), column)
                     lower += 1
                 else:
                     upper -= 1
@@ -87,7 +87,7 @@ def factor(
                     continue
                 dense[unsigned(column)], marks[unsigned(column)] = weight * weights[k], row
                 if column < row:
-                    _push(heap, lower, column)
+                    _push(heap, signed(lower), column)
                     lower += 1
                 else:
                     upper -= 1
@@ -120,9 +120,12 @@ def factor(
 def substitute(
     core: int, rows: Rows, discount: float,
     order: Ints, pointers: Ints, columns: Ints, weights: Floats, scale: Floats,
-    partial: Floats, values: Floats,
+    partial: Floats, values: Floats, paths: bool,
 ) -> None:  # fmt: skip
-    """Find the values of the rows' rewards: through the factors, then the peeled states."""
+    """Find the values of the rows' rewards: through the factors, then the peeled states.
+
+    With `paths`, state s has the one successor `indices[s]`.
+    """
     starts, ends, indices, probability, reward = rows
     for row in range(core):
         total = reward[unsigned(order[row])]
@@ -137,10 +140,8 @@ def substitute(
         partial[unsigned(row)] = values[unsigned(order[unsigned(row)])] = total
     for row in range(unsigned(core), unsigned(len(order))):
         state = unsigned(order[row])
-        if ends[state] - starts[state] == 1:
-            total = values[unsigned(indices[unsigned(starts[state])])]
+        if paths:
+            total = values[unsigned(indices[state])]
         else:
-            total = 0.0
-            for k in range(unsigned(starts[state]), unsigned(ends[state])):
-                total += probability[k] * values[unsigned(indices[k])]
+            total = mean(starts[state], ends[state], indices, probability, values)
         values[state] = reward[state] + discount * total

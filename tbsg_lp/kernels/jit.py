@@ -8,7 +8,8 @@ import numba
 import numpy as np
 from llvmlite import ir
 from numba.core import cgutils, event
-from numba.extending import intrinsic
+from numba.core.imputils import impl_ret_borrowed
+from numba.extending import intrinsic, register_jitable
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -60,15 +61,25 @@ def inner_sum(function: Function) -> Function:
     return inner(function, fastmath=_REORDER)
 
 
-def _prefetcher(locality: int) -> Any:
+def portable(function: Function) -> Function:
+    """Leave a function as it is for Python, and let kernels call it too."""
+    return cast(Function, register_jitable(error_model="numpy")(function))
+
+
+def _address(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+    """Generate the address of `array[position]`, for an intrinsic that takes those two."""
+    data = context.make_array(signature.args[0])(context, builder, arguments[0]).data
+    return builder.bitcast(builder.gep(data, [arguments[1]]), cgutils.voidptr_t)
+
+
+def _prefetcher(locality: int, writing: bool = False) -> Any:
     def typed(_: Any, array: Any, position: Any) -> Any:
         def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
-            data = context.make_array(signature.args[0])(context, builder, arguments[0]).data
-            address = builder.bitcast(builder.gep(data, [arguments[1]]), cgutils.voidptr_t)
+            address = _address(context, builder, signature, arguments)
             number = ir.IntType(32)
             kind = ir.FunctionType(ir.VoidType(), [address.type, number, number, number])
             call = builder.module.declare_intrinsic("llvm.prefetch", [address.type], kind)
-            builder.call(call, [address, number(0), number(locality), number(1)])  # To read data.
+            builder.call(call, [address, number(int(writing)), number(locality), number(1)])
 
         return numba.void(array, numba.int64), generate
 
@@ -79,6 +90,19 @@ prefetch = _prefetcher(3)
 """`prefetch(array, position)` asks the processor to load an item. Any position is harmless."""
 prefetch_once = _prefetcher(0)
 """Like `prefetch`, for data so large that it would only push other data out of the cache."""
+prefetch_to_write = _prefetcher(3, writing=True)
+"""Like `prefetch`, but also takes the item away from other cores that have read it."""
+
+
+@intrinsic  # type: ignore[untyped-decorator]
+def touch(_: Any, array: Any, position: Any) -> Any:
+    """Load an item into the cache. A processor drops prefetches when it is busy, but not this."""
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
+        address = _address(context, builder, signature, arguments)
+        builder.load_atomic(address, "monotonic", 1)  # The compiler keeps it, though it is unused.
+
+    return numba.void(array, numba.int64), generate
 
 
 @inner
@@ -105,6 +129,16 @@ def either(_: Any, condition: Any, yes: Any, no: Any) -> Any:
 
     kind = numba.types.unliteral(yes)
     return kind(numba.boolean, kind, kind), generate
+
+
+@intrinsic  # type: ignore[untyped-decorator]
+def read_only(_: Any, array: Any) -> Any:
+    """Return the array as read-only, which is how kernels called from Python get their indices."""
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        return impl_ret_borrowed(context, builder, signature.return_type, arguments[0])
+
+    return array.copy(readonly=True)(array), generate
 
 
 class _Announcer(event.Listener):  # type: ignore[misc]

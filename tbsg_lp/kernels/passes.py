@@ -3,7 +3,7 @@
 import numpy as np
 
 from tbsg_lp.arrays import Bools, Floats, Ints
-from tbsg_lp.kernels.bellman import NOISE, SIGN, Actions
+from tbsg_lp.kernels.bellman import NOISE, SIGN
 from tbsg_lp.kernels.jit import (
     AHEAD,
     either,
@@ -13,6 +13,7 @@ from tbsg_lp.kernels.jit import (
     tight_kernel,
     unsigned,
 )
+from tbsg_lp.kernels.rows import Actions
 
 _SLICE = 2**20  # States between two looks at the clock.
 _MOST_PASSES = 128

@@ -22,7 +22,6 @@ _CALL = 3000  # What calling a kernel costs, in transitions.
 _SERIAL = 4  # How much dearer an entry of the factors is than a transition in a sweep.
 _VECTOR_WORK = 10  # What a step of BiCGSTAB spends on each state, in transitions.
 _FORGETTING = 0.9  # Strategies change, so an idle evaluator's estimate fades until it is retried.
-_HASTY_ROUNDS = 64
 _HASTY_TRIAL = 10
 _DIVERGED = 1e30
 
@@ -212,13 +211,17 @@ class Evaluation:
     """Finds the values of one strategy pair after another, each by the cheapest evaluator."""
 
     def __init__(
-        self, problem: Problem, monitor: Monitor, effort: float = math.inf, hasty: bool = False
+        self,
+        problem: Problem,
+        monitor: Monitor,
+        effort: float = math.inf,
+        rounds: int | None = None,
     ) -> None:
-        """Raise TooSlow beyond `effort`, and if `hasty`, at any failure or after many calls."""
+        """Raise TooSlow beyond `effort`; with a limit of `rounds`, also past it or on failure."""
         self.chain, self.monitor = Chain(problem), monitor
-        shared = Workspace(self.chain, monitor, _HASTY_TRIAL if hasty else 3)
+        shared = Workspace(self.chain, monitor, 3 if rounds is None else _HASTY_TRIAL)
         self._evaluators = [kind(shared) for kind in (Sweeps, Elimination, Krylov, FactoredKrylov)]
-        self._effort, self._hasty, self._calls = effort, hasty, 0
+        self._effort, self._rounds, self._calls = effort, rounds, 0
         self.cost = 0.0
         """What the last evaluation took, in passes over the chosen actions."""
 
@@ -231,7 +234,7 @@ class Evaluation:
             if cheapest.cost > self._effort:
                 raise TooSlow
             values, done = cheapest.run(values, goal, 2 * max(second.cost, 20))
-            if self._hasty and (not done or self._calls > _HASTY_ROUNDS):
+            if self._rounds is not None and (not done or self._calls > self._rounds):
                 raise TooSlow
             if done:
                 self.cost = cheapest.cost

@@ -36,7 +36,7 @@ class Factors:
 
         It gives up as soon as its pace shows that it will need more than `allowance`.
         """
-        rows, discount = self._chain.rows, self._chain.discount
+        rows, discount = self._chain.rows, self._chain.problem.discount
         self._core = core = structure.peel(
             *rows[:3], self._order, self._position, self._chain.paths
         )
@@ -62,9 +62,9 @@ class Factors:
 
     def solve(self, reward: Floats) -> Floats:
         """Return the values of a reward for each state, approximately if weights were dropped."""
-        values = np.empty(len(reward))
+        chain, values = self._chain, np.empty(len(reward))
         elimination.substitute(
-            self._core, self._chain.paying(reward), self._chain.discount, self._order,
-            self._pointers, self._columns, self._weights, self._scale, self._dense, values,
+            self._core, chain.paying(reward), chain.problem.discount, self._order, self._pointers,
+            self._columns, self._weights, self._scale, self._dense, values, chain.paths,
         )  # fmt: skip
         return values

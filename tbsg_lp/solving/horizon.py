@@ -92,7 +92,7 @@ class _Induction:
 
     def _plain(self, later: _Step, held: Bools | None) -> _Step:
         backup = self._backups(later.coarse, later.choice, held)
-        error = 2 * backup.noise + self._problem.discount * later.error
+        error = 2 * backup.gap.noise + self._problem.discount * later.error
         return _Step(backup.values, later.fine, backup.choice, error)
 
     def _precise(self, later: _Step, held: Bools | None) -> _Step:

@@ -8,6 +8,7 @@ import numpy as np
 
 from tbsg_lp.arrays import Bools, Floats, Ints
 from tbsg_lp.kernels import passes
+from tbsg_lp.kernels.bounds import rough_share
 from tbsg_lp.solving.attractors import keep_playable
 from tbsg_lp.solving.backups import Backup, Backups, Target
 from tbsg_lp.solving.evaluation import Evaluation
@@ -45,15 +46,15 @@ class _Watch:
 
     def circling(self, backup: Backup) -> bool:
         """Tell whether these strategies were seen before, with values hardly worse."""
-        earlier = self._visited.get(backup.signature, math.inf)
-        self._visited[backup.signature] = backup.unsettled
-        return backup.unsettled >= earlier / 2
+        earlier = self._visited.get(backup.gap.signature, math.inf)
+        self._visited[backup.gap.signature] = backup.gap.unsettled
+        return backup.gap.unsettled >= earlier / 2
 
     def drifting(self, backup: Backup) -> bool:
         """Tell whether neither the residual nor the switches have reached a new low for long."""
-        improved = backup.residual < self._residual or backup.switches < self._switches
-        self._residual = min(self._residual, backup.residual)
-        self._switches = min(self._switches, backup.switches)
+        improved = backup.gap.residual < self._residual or backup.gap.switches < self._switches
+        self._residual = min(self._residual, backup.gap.residual)
+        self._switches = min(self._switches, backup.gap.switches)
         self._idle = 0 if improved else self._idle + 1
         return self._idle > _PATIENCE
 
@@ -84,15 +85,15 @@ def iterate(
         waiting = waited < caution or caution >= Caution.HOFFMAN_KARP
         backup = backups(values, choice, leader_states(problem) if waiting else None, margin)
         goal = backup.goal(target)
-        if waiting and backup.unsettled <= goal < backup.residual:
+        if waiting and backup.gap.unsettled <= goal < backup.gap.residual:
             backup, waiting = backups(values, choice, None, margin), False
         waited = waited + 1 if waiting else 0
-        if wary and backup.switches:
+        if wary and backup.gap.switches:
             playable = keep_playable(problem, backup.choice, choice)
             if not np.array_equal(playable, backup.choice):
                 backup = backups(values, playable, np.ones(problem.size, bool))
-        monitor.record(step, problem.size, backup.switches, backup.residual)
-        if backup.residual <= goal:
+        monitor.record(step, problem.size, backup.gap.switches, backup.gap.residual)
+        if backup.gap.residual <= goal:
             break
         if target.ceiling < math.inf and backup.values.max() > 100 * target.ceiling:
             raise OverflowError
@@ -105,15 +106,15 @@ def iterate(
         values, choice, margin = backup.values, backup.choice, goal / 8
         monitor.latest[problem] = Estimate(values, choice)
         monitor.check()
-        if ordered and caution < Caution.HOFFMAN_KARP and backup.switches and not waiting:
+        if ordered and caution < Caution.HOFFMAN_KARP and backup.gap.switches and not waiting:
             dear = respond.cost * problem.size > _DEAR * len(problem.reward)
             times = 2 if dear else int(round_ % _RELAX_EVERY == 0)
             choice = _relax(problem, values, choice, margin, times) if times else choice
-        switches = problem.size if wary and not round_ else backup.switches
+        switches = problem.size if wary and not round_ else backup.gap.switches
         share = _rough_share(switches, problem.size, respond.cost) * (caution < Caution.FULL)
         # A residual allows an error 1 / leak times its size, so what is allowed must keep falling.
-        roughest = min(0.8 * roughest, (share if wary else 4.0) * backup.residual or math.inf)
-        roughness = max(0.7 * goal, min(share * backup.unsettled, roughest))
+        roughest = min(0.8 * roughest, (share if wary else 4.0) * backup.gap.residual or math.inf)
+        roughness = max(0.7 * goal, min(share * backup.gap.unsettled, roughest))
         values, choice, step = respond(choice, values, roughness)
         margin = max(margin, wary * roughness / 2)
     return backup.estimate(problem)
@@ -122,12 +123,9 @@ def iterate(
 def _rough_share(switches: int, size: int, cost: float) -> float:
     """Return the share of the residual that the next evaluation may leave.
 
-    The more states switch, the sooner its values will be out of date. After very few switches,
-    though, there are likely to be no more, and a cheap evaluation may as well be the last.
+    After very few switches there are likely to be no more, so a cheap one may as well be the last.
     """
-    if switches**3 < size and cost < _CHEAP:
-        return 0.0
-    return min(0.2 * math.sqrt(switches / size), 0.1)
+    return 0.0 if switches**3 < size and cost < _CHEAP else rough_share(switches, size)
 
 
 def _relax(problem: Problem, values: Floats, choice: Ints, margin: float, times: int) -> Ints:

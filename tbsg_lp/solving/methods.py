@@ -8,11 +8,12 @@ import numpy as np
 
 from tbsg_lp.arrays import Bools
 from tbsg_lp.errors import MethodError, TimeLimitError
-from tbsg_lp.kernels import passes
+from tbsg_lp.kernels import passes, sprint
 from tbsg_lp.solving.backups import Backups, Target, best_rewards
-from tbsg_lp.solving.chain import Chain
+from tbsg_lp.solving.chain import Chain, work_of
 from tbsg_lp.solving.evaluation import Evaluation, TooSlow
 from tbsg_lp.solving.iteration import Caution, iterate
+from tbsg_lp.solving.lookahead import Lookahead
 from tbsg_lp.solving.monitor import Monitor
 from tbsg_lp.solving.problem import Estimate, Problem
 from tbsg_lp.solving.subgames import Cutter
@@ -24,18 +25,48 @@ SMALL = 40
 _BATCH = 512  # Small components are solved this many states at a time, to share a round's cost.
 _LARGE = 2**14  # A component of this size is worth renumbering before anything else is tried.
 _HEAVY = 2**22  # Passes over this many transitions would keep Ctrl-C waiting.
+_SPRINT = 150_000  # Up to this much work a backup, a second thread gains less than Python costs.
+_SPRINT_ROUNDS = 32
+_HASTY_ROUNDS = 64
 MAX_SWEEPS = 10**6
 _HISTORY_ROUNDS = 1000
 
 
 def auto(problem: Problem, start: Estimate | None, target: Target, monitor: Monitor) -> Estimate:
     """Improve both players at once: on the whole while that is cheap, and otherwise by stages."""
-    if problem.ending is None and problem.size > SMALL:
+    if problem.ending is None:
+        small = work_of(len(problem.indices), len(problem.reward)) < _SPRINT
+        if small and (finished := _sprint(problem, start, target, monitor)):
+            return finished
         with suppress(TooSlow):
-            respond = Evaluation(problem, monitor, hasty=True)
-            first = start or best_rewards(problem)
-            return iterate(problem, first, target, monitor, respond, Caution.NONE)
+            if problem.is_deterministic and problem.size > SMALL:
+                ahead = Lookahead(problem, monitor, target)
+                return iterate(problem, ahead.start(start), target, monitor, ahead, Caution.NONE)
+            if not small:
+                respond = Evaluation(problem, monitor, rounds=_HASTY_ROUNDS)
+                first = start or best_rewards(problem)
+                return iterate(problem, first, target, monitor, respond, Caution.NONE)
     return _by_stages(problem, start, target, monitor, Caution.NONE)
+
+
+def _sprint(
+    problem: Problem, start: Estimate | None, target: Target, monitor: Monitor
+) -> Estimate | None:
+    """Solve a small discounted problem in compiled code, if that turns out to be easy."""
+    monitor.check()
+    size, log = problem.size, np.empty((_SPRINT_ROUNDS, 3))
+    values, choice = (
+        (np.empty(size), np.empty(size, np.int32))
+        if start is None
+        else (start.values.copy(), start.choice.copy())
+    )
+    rounds, error = sprint.solve(
+        problem.arrays, problem.is_max, problem.numbers, target.relative, target.absolute,
+        start is None, size <= SMALL, values, choice, log,
+    )  # fmt: skip
+    for step, switches, residual in log[:rounds].tolist():
+        monitor.record(sprint.STEPS[int(step)], size, int(switches), residual)
+    return Estimate(values, choice, error) if error < math.inf else None
 
 
 def strategy_iteration(
@@ -95,7 +126,13 @@ def _by_stages(
             except TimeLimitError:
                 part.write_back(monitor.latest.get(part.problem) or part.restrict(whole), whole)
                 raise
-    return whole if problem.ending is not None else solve(problem, whole, target)
+    if problem.ending is not None:
+        return whole
+    last = Backups(problem)(whole.values, whole.choice)
+    if last.gap.residual > last.goal(target):
+        return solve(problem, whole, target)
+    monitor.record("backup", problem.size, last.gap.switches, last.gap.residual)
+    return last.estimate(problem)
 
 
 def _settle_by_passes(problem: Problem) -> Bools:
@@ -125,19 +162,19 @@ def value_iteration(
         backup = backups(values, choice)
         values, choice, goal = backup.values, backup.choice, backup.goal(target)
         sweeps += 1
-        finished = backup.residual <= goal
+        finished = backup.gap.residual <= goal
         if finished or sweeps % (1 + sweeps // _HISTORY_ROUNDS) ** 2 == 0:
-            monitor.record("backup", problem.size, backup.switches, backup.residual)
+            monitor.record("backup", problem.size, backup.gap.switches, backup.gap.residual)
             monitor.latest[problem] = estimate = backup.estimate(problem)
             if finished:
                 return estimate
         monitor.check()
         if sweeps.bit_count() == 1:
-            pace = max(math.log(earlier / backup.residual) / (sweeps / 2), problem.leak)
-            needed = math.log(backup.residual / goal) / pace
+            pace = max(math.log(earlier / backup.gap.residual) / (sweeps / 2), problem.leak)
+            needed = math.log(backup.gap.residual / goal) / pace
             if sweeps > _HISTORY_ROUNDS and sweeps + needed > MAX_SWEEPS:
                 raise MethodError(
                     f"value iteration would need about {needed:.0e} sweeps at this discount; "
                     "use method='auto', 'strategy_iteration' or 'lp'"
                 )
-            earlier = backup.residual
+            earlier = backup.gap.residual

@@ -13,9 +13,9 @@ import numpy as np
 
 from tbsg_lp.arrays import EPSILON, Floats, Ints, magnitude
 from tbsg_lp.errors import SolverError
-from tbsg_lp.kernels.bellman import UNDERFLOW
+from tbsg_lp.kernels.bellman import UNDERFLOW, holds_at_own_scale
 from tbsg_lp.solving.attractors import keep_playable
-from tbsg_lp.solving.backups import Target
+from tbsg_lp.solving.backups import Backups, Target
 from tbsg_lp.solving.methods import Method, auto, careful, first_estimate
 from tbsg_lp.solving.monitor import Monitor
 from tbsg_lp.solving.problem import Estimate, Problem
@@ -128,7 +128,7 @@ def _exact_advantages(problem: Problem, coarse: Floats, fine: Floats) -> tuple[F
 def _sharpen(problem: Problem, estimate: Estimate, tol: float, monitor: Monitor) -> Estimate:
     """Solve again, at their own scale, the states whose values are small against the error.
 
-    The proven error stays if no action changes, and no value moves far.
+    The result has a proven error if no value moves far, and if there is a discount or no switch.
     """
     small = estimate.error / (BLURRED * tol)
     blurred = np.abs(estimate.values) < small
@@ -136,8 +136,13 @@ def _sharpen(problem: Problem, estimate: Estimate, tol: float, monitor: Monitor)
         return estimate
     if problem.has_stops and not (blurred := blurred & ~problem.graph.stops[estimate.choice]).any():
         return estimate
-    values, choice = estimate.values.copy(), estimate.choice.copy()
-    cutter, states = Cutter(problem), np.flatnonzero(blurred).astype(np.int32)
+    states = blurred.nonzero()[0].astype(np.int32)
+    if problem.ending is None and holds_at_own_scale(
+        states, problem.arrays, problem.is_max, problem.discount, estimate.values, estimate.choice,
+        max(1e-9 * problem.leak, 4 * problem.rounding),
+    ):  # fmt: skip
+        return estimate
+    values, choice, cutter = estimate.values.copy(), estimate.choice.copy(), Cutter(problem)
     while len(states) and small > _TINY:
         part = cutter.subgame(states, values)
         start = part.restrict(Estimate(values, choice))
@@ -147,11 +152,12 @@ def _sharpen(problem: Problem, estimate: Estimate, tol: float, monitor: Monitor)
         small = min(small / 10, magnitude(solved.values) * 1e-6)
         states = states[np.abs(values[states]) < small]
     choice = keep_playable(problem, choice, estimate.choice)
-    moved = magnitude(values - estimate.values)
-    if np.array_equal(choice, estimate.choice) and estimate.error + moved <= tol * magnitude(
-        values
-    ):
-        return Estimate(values, choice, (estimate.error + moved) * (1 + 2 * EPSILON))
+    if problem.ending is None and not np.array_equal(choice, estimate.choice):
+        everyone = np.ones(problem.size, bool)
+        estimate = Backups(problem)(values, choice, everyone).estimate(problem)
+    error = estimate.error + magnitude(values - estimate.values)
+    if np.array_equal(choice, estimate.choice) and error <= tol * magnitude(values):
+        return Estimate(values, choice, error * (1 + 2 * EPSILON))
     return Estimate(values, choice)
 
 

@@ -65,6 +65,8 @@ class Problem:
     """One minus the discount, rounded only after subtracting."""
     arrays: tuple[Ints, Ints, Ints, Floats, Floats] = field(init=False)
     """The offsets and numbers, as kernels take them."""
+    numbers: tuple[float, float, float, bool] = field(init=False)
+    """Likewise the discount, the leak, the rounding and `has_stops`."""
 
     def __post_init__(self) -> None:
         arrays = self.state_ptr, self.indptr, self.indices, self.probability, self.reward
@@ -72,11 +74,10 @@ class Problem:
         for array in (*arrays, self.is_max):
             array.setflags(write=False)
         top, bottom = self.exact_discount.as_integer_ratio()
+        discount, leak = top / bottom, (bottom - top) / bottom
+        numbers = discount, leak, self.rounding, self.has_stops
         vars(self).update(
-            size=len(self.is_max),
-            discount=top / bottom,
-            leak=(bottom - top) / bottom,
-            arrays=arrays,
+            size=len(self.is_max), discount=discount, leak=leak, arrays=arrays, numbers=numbers
         )
 
     @property

@@ -1,0 +1,60 @@
+"""How kernels read a problem's transitions."""
+
+import numpy as np
+
+from tbsg_lp.arrays import Floats, Ints
+from tbsg_lp.kernels.jit import inner, inner_sum, signed, touch, unsigned
+
+Actions = tuple[Ints, Ints, Ints, Floats, Floats]
+"""A problem's state_ptr, indptr, indices, probability and reward."""
+Rows = tuple[Ints, Ints, Ints, Floats, Floats]
+"""Each state's chosen action: where its transitions start and end, those, and its reward."""
+
+STREAM = 128
+"""How far ahead to prefetch what is read in order."""
+_LINE = 8  # The doubles in a line of the processor's cache.
+_PROBES = 16
+
+
+@inner_sum
+def _dot(probability: Floats, first: int, values: Floats) -> float:
+    total = 0.0
+    for k in range(len(values)):
+        total += probability[np.uint64(first + k)] * values[k]
+    return total
+
+
+@inner
+def mean(first: int, end: int, indices: Ints, probability: Floats, values: Floats) -> float:
+    """Return the expected value after the action with these transitions."""
+    if end - first == 1:
+        return float(values[unsigned(indices[unsigned(first)])])
+    if end - first == len(values):  # A full row is in order, so its indices need no reading.
+        return _dot(probability, first, values)
+    total, k = 0.0, signed(first)
+    while k + 4 <= end:  # Most rows are too short for the compiler's own unrolling to pay.
+        for j in range(4):
+            total += probability[np.uint64(k + j)] * values[unsigned(indices[np.uint64(k + j)])]
+        k += 4
+    for j in range(3):
+        if k + j >= end:
+            break
+        total += probability[np.uint64(k + j)] * values[unsigned(indices[np.uint64(k + j)])]
+    return total
+
+
+@inner
+def fetch_values(
+    first: int, end: int, start: int, stop: int, indices: Ints, values: Floats
+) -> None:
+    """Load all values in order, if these states' transitions often lead to other threads' states.
+
+    What another core has just written arrives several times faster in order than at random.
+    """
+    if end - first < len(values) and stop - start > len(values) // _LINE:
+        outside = 0
+        for k in range(start, stop, (stop - start) // _PROBES + 1):
+            outside += not first <= indices[k] < end
+        if outside > _PROBES // 4:
+            for s in range(0, len(values), _LINE):
+                touch(values, s)

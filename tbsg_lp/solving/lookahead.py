@@ -1,0 +1,65 @@
+"""Evaluation for deterministic problems, where looking further ahead is cheap."""
+
+from functools import cached_property
+
+import numpy as np
+
+from tbsg_lp.arrays import Floats, Ints, scratch
+from tbsg_lp.kernels import paths, structure
+from tbsg_lp.kernels.threads import in_parallel, split
+from tbsg_lp.solving.backups import Target, best_rewards
+from tbsg_lp.solving.evaluation import Evaluation
+from tbsg_lp.solving.monitor import Monitor
+from tbsg_lp.solving.problem import Estimate, Problem
+
+_STEPS = 16
+_ROUNDS = 20
+_FEW = 0.03  # Once a smaller share of the values moves, only their predecessors are backed up.
+_QUEUE = 0.2  # Of the states. Moves that go on for longer come from a cycle, so evaluate that.
+
+
+class Lookahead(Evaluation):
+    """Follows each evaluation by steps of value iteration, which finds long detours far sooner.
+
+    The values are then no strategy's, so nothing ensures progress: it gives up after some rounds.
+    """
+
+    def __init__(self, problem: Problem, monitor: Monitor, target: Target) -> None:
+        super().__init__(problem, monitor, rounds=_ROUNDS)
+        self._problem, self._target = problem, target
+        self._borders = split(problem.state_ptr, 2 * len(problem.reward))
+        self._room = scratch(problem.size, problem.size)
+
+    def start(self, given: Estimate | None) -> Estimate:
+        """Return where to begin."""
+        values, choice, _ = given or best_rewards(self._problem)
+        return Estimate(self._look_ahead(values), choice)
+
+    def __call__(self, choice: Ints, values: Floats, goal: float) -> tuple[Floats, Ints, str]:
+        """Return values some steps beyond those of `choice`, `choice`, and what was used."""
+        values, choice, step = super().__call__(choice, values, goal)
+        return self._look_ahead(values), choice, f"{step}, lookahead"
+
+    def _look_ahead(self, values: Floats) -> Floats:
+        problem, (out, spare) = self._problem, self._room
+        scale = max(values.max(), -values.min())
+        least = max(max(self._target.relative, problem.rounding) * scale, self._target.absolute) / 4
+        rules = problem.arrays, problem.is_max, problem.discount, least
+        for _ in range(_STEPS):
+            self.monitor.check()
+            moves = sum(in_parallel(paths.sweep, self._borders, *rules, values, out))
+            if moves < _FEW * problem.size:
+                if moves:
+                    queue = np.empty(int(_QUEUE * problem.size), np.int32)
+                    queue[:moves] = np.flatnonzero(np.abs(out - values) > least)
+                    paths.pass_on(queue, moves, self._predecessors, *rules, out)
+                return out.copy()
+            values, out, spare = out, spare, out
+        return values.copy()
+
+    @cached_property
+    def _predecessors(self) -> tuple[Ints, Ints]:
+        problem = self._problem
+        entry_ptr, entries = np.zeros(problem.size + 2, np.int32), np.empty_like(problem.indices)
+        structure.transpose(problem.state_ptr, problem.indices, entry_ptr, entries)
+        return entry_ptr, entries
