@@ -32,7 +32,7 @@ actions that state s has not chosen.
 
 UNDERFLOW = 1e-312
 """More than a sum of 2**31 products can lose to underflow."""
-_BLOCK, _QUEUE = 32, 512
+_BLOCK, _QUEUE = 64, 512
 NOISE = 4 * EPSILON
 # Tables, because a branch on each state's owner would be mispredicted half of the time.
 SIGN = np.array([-1.0, 1.0])

@@ -25,6 +25,11 @@ def _dot(probability: Floats, first: int, values: Floats) -> float:
 
 
 @inner
+def _term(k: int, indices: Ints, probability: Floats, values: Floats) -> float:
+    return float(probability[np.uint64(k)] * values[unsigned(indices[np.uint64(k)])])
+
+
+@inner
 def mean(first: int, end: int, indices: Ints, probability: Floats, values: Floats) -> float:
     """Return the expected value after the action with these transitions."""
     if end - first == 1:
@@ -32,14 +37,19 @@ def mean(first: int, end: int, indices: Ints, probability: Floats, values: Float
     if end - first == len(values):  # A full row is in order, so its indices need no reading.
         return _dot(probability, first, values)
     total, k = 0.0, signed(first)
-    while k + 4 <= end:  # Most rows are too short for the compiler's own unrolling to pay.
+    # Most rows are too short for the compiler's own unrolling to pay.
+    while k + 8 <= end:
+        for j in range(8):
+            total += _term(k + j, indices, probability, values)
+        k += 8
+    if k + 4 <= end:
         for j in range(4):
-            total += probability[np.uint64(k + j)] * values[unsigned(indices[np.uint64(k + j)])]
+            total += _term(k + j, indices, probability, values)
         k += 4
     for j in range(3):
         if k + j >= end:
             break
-        total += probability[np.uint64(k + j)] * values[unsigned(indices[np.uint64(k + j)])]
+        total += _term(k + j, indices, probability, values)
     return total
 
 

@@ -19,7 +19,7 @@ from tbsg_lp.kernels.structure import peel
 STEPS = ("backup", "sweeps", "elimination")
 _BACKUP, _SWEEPS, _ELIMINATION = range(3)
 _TRIAL = 12  # Sweeps are too slow unless this many gain a digit.
-_BUDGET = 150_000  # The work that all eliminations may take: what a better plan costs to make.
+_UPKEEP = 8  # The work that an elimination spends on each state, beside the factors.
 
 
 @inner
@@ -42,6 +42,8 @@ def _sweep(rows: Rows, discount: float, goal: float, values: Floats, spare: Floa
 def _eliminate(rows: Rows, discount: float, leak: float, budget: int, values: Floats) -> int:
     """Find the rows' values outright. Return what is left of the budget, or -1 on failure."""
     size = len(values)
+    if budget < 2 * _UPKEEP * size:
+        return -1
     room = 12 * size + min(size * size, 2**14)
     order, position = np.empty(size, np.int32), np.empty(size, np.int32)
     marks, heap = np.empty(size, np.int32), np.empty(size, np.int32)
@@ -60,18 +62,18 @@ def _eliminate(rows: Rows, discount: float, leak: float, budget: int, values: Fl
     substitute(
         core, rows, discount, order, pointers, columns, weights, scale, dense, values, size < 0
     )
-    return max(budget - work - 8 * size, 0)
+    return max(budget - work - _UPKEEP * size, 0)
 
 
 @kernel
 def solve(
     actions: Actions, is_max: Bools, numbers: Numbers, relative: float, absolute: float,
-    cold: bool, exactly: bool, values: Floats, choice: Ints, log: Floats,
+    cold: bool, exactly: bool, budget: int, values: Floats, choice: Ints, log: Floats,
 ) -> tuple[int, float]:  # fmt: skip
     """Improve `values` and `choice` in place, from the best rewards if `cold`.
 
-    Strategies are evaluated by sweeps while those do well, unless `exactly`, then by elimination.
-    Each round fills a row of the `log`: its step, switches and residual. Returns the number of
+    Strategies are evaluated by sweeps while those do well, unless `exactly`, then by elimination,
+    within a `budget` of work in all.    Each round fills a row of the `log`: its step, switches and residual. Returns the number of
     rounds, and the proven error, which is infinite if the target was not met.
     """
     state_ptr, _, indices, probability, reward = actions
@@ -91,7 +93,7 @@ def solve(
     rows = read_only(starts), read_only(ends), indices, probability, rewards
     if cold:
         first_step(first, size, state_ptr, reward, is_max, values, choice)
-    step, margin, budget = _BACKUP, 0.0, signed(_BUDGET)
+    step, margin = _BACKUP, 0.0
     for round_ in range(len(log)):
         least, most, _low, _high = extent(values, values)
         report = backup(
@@ -118,7 +120,7 @@ def solve(
             for s in range(size):
                 values[s] = out[s] + gap.shift
             return round_ + 1, error_of(gap, discount, leak)
-        if step == _ELIMINATION and not (gap.switches and budget):
+        if step == _ELIMINATION and not gap.switches:
             return round_ + 1, np.inf
         margin, step = goal / 8, _ELIMINATION if exactly or step == _ELIMINATION else _SWEEPS
         roughness = max(0.7 * goal, rough_share(gap.switches, size) * gap.unsettled)

@@ -20,7 +20,7 @@ from tbsg_lp.errors import ModelError
 Result = TypeVar("Result")
 
 ENVIRONMENT_VARIABLE = "TBSG_LP_THREADS"
-_WAKING = 40_000  # Waking a thread costs about as much as reading this many transitions.
+_WAKING = 20_000  # Waking a thread costs about as much as reading this many transitions.
 
 
 class _Pool:

@@ -1,7 +1,7 @@
 """Four ways to find the values of a strategy pair, and the rule that chooses among them.
 
 Each evaluator keeps an estimate of its cost, in passes over the chosen actions. The cheapest runs,
-and may spend twice the estimate of the next cheapest. Whether it finishes or gives up, what it
+and may spend four times the estimate of the next cheapest. Whether it finishes or gives up, what it
 measured becomes its estimate. Costs are counted, never timed, so that results are repeatable.
 """
 
@@ -22,7 +22,6 @@ _CALL = 3000  # What calling a kernel costs, in transitions.
 _SERIAL = 4  # How much dearer an entry of the factors is than a transition in a sweep.
 _VECTOR_WORK = 10  # What a step of BiCGSTAB spends on each state, in transitions.
 _FORGETTING = 0.9  # Strategies change, so an idle evaluator's estimate fades until it is retried.
-_HASTY_TRIAL = 10
 _DIVERGED = 1e30
 
 
@@ -34,6 +33,19 @@ class Workspace:
         self.work_per_pass = chain.transitions + 2 * chain.problem.size + _CALL
         self.trial = trial
         """How many sweeps show their pace. Play that soon ends shows none until it does."""
+
+    @cached_property
+    def reach(self) -> float:
+        """The median distance, in state numbers, that a sample of actions lead."""
+        problem = self.chain.problem
+        if problem.size <= SAMPLE or not len(problem.indices):
+            return problem.size / 2
+        actions, states = problem.sample
+        starts = problem.indptr[actions]
+        middles = (starts + (problem.indptr[actions + 1] - starts) // 2).clip(
+            max=len(problem.indices) - 1
+        )
+        return float(np.sort(np.abs(problem.indices[middles] - states))[SAMPLE // 2])
 
     @cached_property
     def factors(self) -> Factors:
@@ -87,8 +99,7 @@ class Elimination(Evaluator):
         super().__init__(shared)
         problem = shared.chain.problem
         # Within a band of width b, eliminating a state takes about b * b steps.
-        width = problem.size / 2 if problem.size <= SAMPLE else _typical_reach(problem)
-        banded = _SERIAL * problem.size * width**2 / shared.work_per_pass
+        banded = _SERIAL * problem.size * shared.reach**2 / shared.work_per_pass
         least = 30.0 * (problem.size > SAMPLE)  # Where sweeps do well, they do better.
         self.cost = 2 * _SERIAL if problem.is_deterministic else min(least + banded, 150.0)
 
@@ -97,14 +108,6 @@ class Elimination(Evaluator):
         done, work = factors.compute(0.0, allowance * unit)
         self.cost = _SERIAL + work / unit if done else max(work / unit, 2 * allowance)
         return (factors.solve(self.shared.chain.rows[4]) if done else values), done
-
-
-def _typical_reach(problem: Problem) -> float:
-    """Return the median distance, in state numbers, that a sample of actions lead."""
-    actions, states = problem.sample
-    firsts = problem.indptr[actions].clip(max=len(problem.indices) - 1)
-    distances = np.sort(np.abs(problem.indices[firsts] - states)) if len(problem.indices) else [0]
-    return float(distances[len(distances) // 2])
 
 
 class Krylov(Evaluator):
@@ -181,11 +184,17 @@ class FactoredKrylov(Krylov):
     _factoring = 0.0
     _drop = 0.03  # The factors leave out weights below this share of their row.
 
+    def __init__(self, shared: Workspace) -> None:
+        super().__init__(shared)
+        # Where moves are as local as on a plane, there are too many slow trends to do without.
+        if shared.reach**2 <= 2 * shared.chain.problem.size:
+            self.cost = 40.0
+
     def run(self, values: Floats, goal: float, allowance: float) -> tuple[Floats, bool]:
         values, done = super().run(values, goal, allowance)
         if not done:  # Spend the next attempt on whichever of the two took less of this one.
             self._drop = (
-                min(self._drop * 5, 0.03) if self._factoring > allowance / 2 else self._drop / 25
+                min(self._drop * 5, 0.03) if self._factoring > allowance / 2 else self._drop / 5
             )
         return values, done
 
@@ -210,32 +219,28 @@ class TooSlow(Exception):
 class Evaluation:
     """Finds the values of one strategy pair after another, each by the cheapest evaluator."""
 
-    def __init__(
-        self,
-        problem: Problem,
-        monitor: Monitor,
-        effort: float = math.inf,
-        rounds: int | None = None,
-    ) -> None:
-        """Raise TooSlow beyond `effort`; with a limit of `rounds`, also past it or on failure."""
+    def __init__(self, problem: Problem, monitor: Monitor, effort: float = math.inf) -> None:
         self.chain, self.monitor = Chain(problem), monitor
-        shared = Workspace(self.chain, monitor, 3 if rounds is None else _HASTY_TRIAL)
-        self._evaluators = [kind(shared) for kind in (Sweeps, Elimination, Krylov, FactoredKrylov)]
-        self._effort, self._rounds, self._calls = effort, rounds, 0
+        self._effort = effort
         self.cost = 0.0
         """What the last evaluation took, in passes over the chosen actions."""
 
+    @cached_property
+    def _evaluators(self) -> list[Evaluator]:
+        shared = Workspace(self.chain, self.monitor, trial=3)
+        return [kind(shared) for kind in (Sweeps, Elimination, Krylov, FactoredKrylov)]
+
     def __call__(self, choice: Ints, values: Floats, goal: float) -> tuple[Floats, Ints, str]:
-        """Return values whose residual is about `goal` at most, `choice`, and what was used."""
+        """Return values whose residual is about `goal` at most, `choice`, and what was used.
+
+        Raises TooSlow if every evaluator would cost more than the `effort`.
+        """
         self.chain.select(choice)
-        self._calls += 1
         while True:
             cheapest, second, *_ = sorted(self._evaluators, key=attrgetter("cost"))
             if cheapest.cost > self._effort:
                 raise TooSlow
-            values, done = cheapest.run(values, goal, 2 * max(second.cost, 20))
-            if self._rounds is not None and (not done or self._calls > self._rounds):
-                raise TooSlow
+            values, done = cheapest.run(values, goal, 4 * max(second.cost, 20))
             if done:
                 self.cost = cheapest.cost
                 for idle in self._evaluators:

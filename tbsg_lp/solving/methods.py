@@ -12,8 +12,8 @@ from tbsg_lp.kernels import passes, sprint
 from tbsg_lp.solving.backups import Backups, Target, best_rewards
 from tbsg_lp.solving.chain import Chain, work_of
 from tbsg_lp.solving.evaluation import Evaluation, TooSlow
+from tbsg_lp.solving.hasty import Hasty, Lookahead
 from tbsg_lp.solving.iteration import Caution, iterate
-from tbsg_lp.solving.lookahead import Lookahead
 from tbsg_lp.solving.monitor import Monitor
 from tbsg_lp.solving.problem import Estimate, Problem
 from tbsg_lp.solving.subgames import Cutter
@@ -27,32 +27,39 @@ _LARGE = 2**14  # A component of this size is worth renumbering before anything 
 _HEAVY = 2**22  # Passes over this many transitions would keep Ctrl-C waiting.
 _SPRINT = 150_000  # Up to this much work a backup, a second thread gains less than Python costs.
 _SPRINT_ROUNDS = 32
-_HASTY_ROUNDS = 64
+_PLANNING = 150_000  # Looking for components costs about this much elimination.
 MAX_SWEEPS = 10**6
 _HISTORY_ROUNDS = 1000
 
 
 def auto(problem: Problem, start: Estimate | None, target: Target, monitor: Monitor) -> Estimate:
     """Improve both players at once: on the whole while that is cheap, and otherwise by stages."""
-    if problem.ending is None:
-        small = work_of(len(problem.indices), len(problem.reward)) < _SPRINT
-        if small and (finished := _sprint(problem, start, target, monitor)):
-            return finished
+    if finished := _sprint(problem, start, target, monitor, _PLANNING):
+        return finished
+    if problem.ending is None and (respond := _bet(problem, target, monitor)):
         with suppress(TooSlow):
-            if problem.is_deterministic and problem.size > SMALL:
-                ahead = Lookahead(problem, monitor, target)
-                return iterate(problem, ahead.start(start), target, monitor, ahead, Caution.NONE)
-            if not small:
-                respond = Evaluation(problem, monitor, rounds=_HASTY_ROUNDS)
-                first = start or best_rewards(problem)
-                return iterate(problem, first, target, monitor, respond, Caution.NONE)
+            return iterate(problem, respond.start(start), target, monitor, respond, Caution.NONE)
+        start = monitor.latest[problem]
     return _by_stages(problem, start, target, monitor, Caution.NONE)
 
 
+def _bet(problem: Problem, target: Target, monitor: Monitor) -> Hasty | None:
+    """Return a hasty evaluation for a discounted problem, unless a sprint has tried the same."""
+    if problem.is_deterministic and problem.size > SMALL:
+        return Lookahead(problem, monitor, target)
+    return None if _is_small(problem) else Hasty(problem, monitor)
+
+
+def _is_small(problem: Problem) -> bool:
+    return work_of(len(problem.indices), len(problem.reward)) < _SPRINT
+
+
 def _sprint(
-    problem: Problem, start: Estimate | None, target: Target, monitor: Monitor
+    problem: Problem, start: Estimate | None, target: Target, monitor: Monitor, budget: int
 ) -> Estimate | None:
     """Solve a small discounted problem in compiled code, if that turns out to be easy."""
+    if problem.ending is not None or not _is_small(problem):
+        return None
     monitor.check()
     size, log = problem.size, np.empty((_SPRINT_ROUNDS, 3))
     values, choice = (
@@ -62,7 +69,7 @@ def _sprint(
     )
     rounds, error = sprint.solve(
         problem.arrays, problem.is_max, problem.numbers, target.relative, target.absolute,
-        start is None, size <= SMALL, values, choice, log,
+        start is None, size <= SMALL, budget, values, choice, log,
     )  # fmt: skip
     for step, switches, residual in log[:rounds].tolist():
         monitor.record(sprint.STEPS[int(step)], size, int(switches), residual)
@@ -94,6 +101,12 @@ def _by_stages(
     """Solve the components in topological order, and then confirm the whole."""
 
     def solve(part: Problem, start: Estimate, target: Target) -> Estimate:
+        if (
+            part is not problem
+            and caution is Caution.NONE
+            and (finished := _sprint(part, start, target, monitor, 10 * _PLANNING))
+        ):
+            return finished
         respond = Evaluation(part, monitor, target.effort)
         return iterate(part, start, target, monitor, respond, caution, ordered=part.size > SMALL)
 
