@@ -144,21 +144,25 @@ def lake(seed, objective, side=30, slip=0.1, holes=0.1, reward=0.0):
     return tb.Game.from_transitions(rows, players, objective=objective)
 
 
-@pytest.mark.parametrize("seed", range(5))
-def test_a_slippery_lake_is_proven_without_exact_arithmetic(seed):
-    game = lake(seed, tb.Reachability([899]))
+# Most of these have plateaus, or mislead iterative evaluation into values above 1.
+@pytest.mark.parametrize(
+    ("side", "seed"), [(30, 0), (30, 1), (30, 2), (30, 5), (30, 13), (30, 17), (30, 57), (60, 6)]
+)
+def test_a_slippery_lake_is_proven_without_exact_arithmetic(side, seed):
+    game = lake(seed, tb.Reachability([side * side - 1]), side)
     solution = tb.solve(game)
     assert "exact arithmetic" not in {round_.step for round_ in solution.history}
-    proof = tb.certify(game, solution, kind="enclosure")
-    for state, value in solution.value.items():
-        assert proof.lower[state] - 1e-9 <= value <= proof.upper[state] + 1e-9
+    if side == 30:
+        assert_within_bound(solution, tb.certify(game, solution, kind="exact").value)
+    achieved = tb.best_response(game, solution.strategy).value.to_numpy()
+    assert np.abs(achieved - solution.value.to_numpy()).max() <= 2e-9
 
 
-def test_a_lake_beyond_doubles_is_solved_exactly():
-    game = lake(5, tb.Reachability([899]))
+def test_a_game_beyond_doubles_is_solved_exactly():
+    game = generators.garnet(20, 3, 3, discount="0." + "9" * 60, rng=0)
     solution = tb.solve(game)
     assert solution.history[-1].step == "exact arithmetic"
-    assert_within_bound(solution, tb.certify(game, solution, kind="exact").value)
+    assert_within_bound(solution, tb.certify(game, kind="exact").value)
 
 
 def test_costs_that_can_all_be_avoided_are_exactly_zero():
@@ -179,6 +183,24 @@ def test_rough_evaluation_of_nearly_closed_cycles_does_not_diverge():
     solution = tb.solve(game)
     values = solution.value.to_numpy()
     assert len(solution.history) < 500 and residual_bound(game, values) < 1e-8 * values.max()
+
+
+@pytest.mark.parametrize("reach", [3, 300, 30_000])
+@pytest.mark.parametrize("max_share", [1, 0.5])
+def test_deterministic_games_with_unequal_action_counts(max_share, reach):
+    rng, size = np.random.default_rng(reach), 30_000
+    state_ptr = np.append(0, rng.integers(1, 10, size).cumsum())
+    states, actions = np.repeat(np.arange(size), np.diff(state_ptr)), state_ptr[-1]
+    after = (states + rng.integers(-reach, reach + 1, actions)) % size
+    moves = sp.csr_array((np.ones(actions), after, np.arange(actions + 1)), (actions, size))
+    is_max = rng.random(size) < max_share
+    game = tb.Game.from_arrays(state_ptr, moves, rng.random(actions), is_max, discount=0.999)
+    solution = tb.solve(game)
+    assert any("lookahead" in round_.step for round_ in solution.history)
+    values = solution.value.to_numpy()
+    assert residual_bound(game, values) < 1e-8 * values.max()
+    chosen = solution.q.to_numpy()[solution.strategy.choice]
+    assert np.abs(chosen - values).max() <= 2 * solution.error_bound
 
 
 def test_a_ring_stays_sparse():

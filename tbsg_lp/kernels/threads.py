@@ -83,8 +83,10 @@ def split(pointers: Ints, work: int) -> list[int]:
     if parts < 2:
         return [0, groups]
     parts = min(parts, get_threads())
-    shares = (np.arange(1, parts) * int(pointers[-1]) // parts).astype(pointers.dtype)
-    return [0, *np.searchsorted(pointers, shares).tolist(), groups]
+    # The caller takes the last range, and starts on it while the others are still waking.
+    share = int(pointers[-1]) * (1 - _WAKING / work) / parts
+    shares = np.array([share * part for part in range(1, parts)], pointers.dtype)
+    return sorted({0, *pointers.searchsorted(shares).tolist(), groups})
 
 
 def in_parallel(

@@ -24,6 +24,8 @@ class Target(NamedTuple):
     """Values far beyond this are of no use, and count as an overflow."""
     effort: float = math.inf
     """The most passes that one evaluation is worth."""
+    outright: bool = False
+    """Whether to evaluate by elimination alone, since a small residual has proved misleading."""
 
 
 class Backup(NamedTuple):

@@ -247,3 +247,30 @@ class Evaluation:
                     if idle is not cheapest and idle.cost > 3 * cheapest.cost:
                         idle.cost *= _FORGETTING
                 return values, choice, cheapest.name
+
+
+class Single(Evaluation):
+    """Evaluates in one way only, and raises TooSlow if that takes too many passes or rounds."""
+
+    kind: type[Evaluator]
+    passes: int
+    rounds = math.inf
+
+    def __init__(self, problem: Problem, monitor: Monitor) -> None:
+        super().__init__(problem, monitor)
+        self._evaluator = self.kind(Workspace(self.chain, monitor, trial=10))
+
+    def __call__(self, choice: Ints, values: Floats, goal: float) -> tuple[Floats, Ints, str]:
+        """Return what any evaluation does."""
+        self.chain.select(choice)
+        values, done = self._evaluator.run(values, goal, self.passes)
+        self.cost, self.rounds = self._evaluator.cost, self.rounds - 1
+        if not (done and self.rounds):
+            raise TooSlow
+        return values, choice, self._evaluator.name
+
+
+class Outright(Single):
+    """Elimination alone, which stays accurate however long play lasts."""
+
+    kind, passes = Elimination, 10**5

@@ -8,45 +8,24 @@ from tbsg_lp.arrays import Floats, Ints, scratch
 from tbsg_lp.kernels import paths, structure
 from tbsg_lp.kernels.threads import in_parallel, split
 from tbsg_lp.solving.backups import Target, best_rewards
-from tbsg_lp.solving.evaluation import (
-    Elimination,
-    Evaluation,
-    Evaluator,
-    Sweeps,
-    TooSlow,
-    Workspace,
-)
+from tbsg_lp.solving.evaluation import Elimination, Evaluator, Single, Sweeps
 from tbsg_lp.solving.monitor import Monitor
 from tbsg_lp.solving.problem import Estimate, Problem
 
-_EFFORT = 40  # Passes for one evaluation.
 _STEPS = 16
 _FEW = 0.03  # Once a smaller share of the values moves, only their predecessors are backed up.
 _QUEUE = 0.2  # Of the states. Moves that go on for longer come from a cycle, so evaluate that.
 
 
-class Hasty(Evaluation):
-    """Evaluates by sweeps alone, for play that mixes or ends quickly."""
+class Hasty(Single):
+    """Sweeps alone, for play that mixes or ends quickly."""
 
-    _kind: type[Evaluator] = Sweeps
-    _rounds_left = 64
-
-    def __init__(self, problem: Problem, monitor: Monitor) -> None:
-        super().__init__(problem, monitor)
-        self._evaluator = self._kind(Workspace(self.chain, monitor, trial=10))
+    kind: type[Evaluator] = Sweeps
+    passes, rounds = 40, 64
 
     def start(self, given: Estimate | None) -> Estimate:
         """Return where to begin."""
         return given or best_rewards(self.chain.problem)
-
-    def __call__(self, choice: Ints, values: Floats, goal: float) -> tuple[Floats, Ints, str]:
-        """Do as any evaluation, but raise TooSlow if that is dear, or after many rounds."""
-        self.chain.select(choice)
-        values, done = self._evaluator.run(values, goal, _EFFORT)
-        self.cost, self._rounds_left = self._evaluator.cost, self._rounds_left - 1
-        if not (done and self._rounds_left):
-            raise TooSlow
-        return values, choice, self._evaluator.name
 
 
 class Lookahead(Hasty):
@@ -55,7 +34,7 @@ class Lookahead(Hasty):
     Those are cheap here, and find long detours far sooner than switching one action at a time.
     """
 
-    _kind, _rounds_left = Elimination, 20
+    kind, rounds = Elimination, 20
 
     def __init__(self, problem: Problem, monitor: Monitor, target: Target) -> None:
         super().__init__(problem, monitor)

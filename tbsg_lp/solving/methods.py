@@ -11,7 +11,7 @@ from tbsg_lp.errors import MethodError, TimeLimitError
 from tbsg_lp.kernels import passes, sprint
 from tbsg_lp.solving.backups import Backups, Target, best_rewards
 from tbsg_lp.solving.chain import Chain, work_of
-from tbsg_lp.solving.evaluation import Evaluation, TooSlow
+from tbsg_lp.solving.evaluation import Evaluation, Outright, TooSlow
 from tbsg_lp.solving.hasty import Hasty, Lookahead
 from tbsg_lp.solving.iteration import Caution, iterate
 from tbsg_lp.solving.monitor import Monitor
@@ -62,14 +62,10 @@ def _sprint(
         return None
     monitor.check()
     size, log = problem.size, np.empty((_SPRINT_ROUNDS, 3))
-    values, choice = (
-        (np.empty(size), np.empty(size, np.int32))
-        if start is None
-        else (start.values.copy(), start.choice.copy())
-    )
+    values, choice, _ = best_rewards(problem) if start is None else start.copied()
     rounds, error = sprint.solve(
         problem.arrays, problem.is_max, problem.numbers, target.relative, target.absolute,
-        start is None, size <= SMALL, budget, values, choice, log,
+        size > SMALL, budget, values, choice, log,
     )  # fmt: skip
     for step, switches, residual in log[:rounds].tolist():
         monitor.record(sprint.STEPS[int(step)], size, int(switches), residual)
@@ -107,13 +103,15 @@ def _by_stages(
             and (finished := _sprint(part, start, target, monitor, 10 * _PLANNING))
         ):
             return finished
-        respond = Evaluation(part, monitor, target.effort)
+        respond = (
+            Outright(part, monitor) if target.outright else Evaluation(part, monitor, target.effort)
+        )
         return iterate(part, start, target, monitor, respond, caution, ordered=part.size > SMALL)
 
     start = start or first_estimate(problem)
     if problem.size <= SMALL:
         return solve(problem, start, target)
-    whole, cutter = Estimate(start.values.copy(), start.choice.copy()), Cutter(problem)
+    whole, cutter = start.copied(), Cutter(problem)
     monitor.latest[problem] = whole
     order, borders = problem.graph.components
     suitable = _settle_by_passes(problem) & (caution is not Caution.HOFFMAN_KARP)

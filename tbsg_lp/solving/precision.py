@@ -16,6 +16,7 @@ from tbsg_lp.errors import SolverError
 from tbsg_lp.kernels.bellman import UNDERFLOW, holds_at_own_scale
 from tbsg_lp.solving.attractors import keep_playable
 from tbsg_lp.solving.backups import Backups, Target
+from tbsg_lp.solving.evaluation import TooSlow
 from tbsg_lp.solving.methods import Method, auto, careful, first_estimate
 from tbsg_lp.solving.monitor import Monitor
 from tbsg_lp.solving.problem import Estimate, Problem
@@ -35,19 +36,30 @@ def target_for(problem: Problem, tol: float) -> Target:
     return Target(0.9 * tol * (problem.leak if problem.ending is None else 1 / _ASSUMED_STEPS))
 
 
+def _targets(problem: Problem, tol: float) -> Iterator[Target]:
+    """Yield what to ask of a first attempt, and of a second one from scratch.
+
+    Without a discount, iterative evaluation can mistake play that lasts for ages for a gain.
+    """
+    yield (target := target_for(problem, tol))
+    if problem.ending is not None:
+        yield target._replace(outright=True)
+
+
 def solve_problem(
     problem: Problem, tol: float, start: Estimate | None = None, method: Method = auto,
     monitor: Monitor | None = None,
 ) -> Estimate:  # fmt: skip
     """Return an estimate whose proven error is at most `tol` times its largest value."""
     monitor, choice = monitor or Monitor(), None
-    with suppress(ArithmeticError), np.errstate(all="ignore"):
-        estimate = method(problem, start, target_for(problem, tol), monitor)
-        choice = estimate.choice
-        if proven := _proven(problem, estimate, tol, monitor):
-            sharp = _sharpen(problem, proven, tol, monitor)
-            if proven := sharp if sharp is proven else _proven(problem, sharp, tol, monitor):
-                return proven
+    for target in _targets(problem, tol):
+        with suppress(ArithmeticError, TooSlow), np.errstate(all="ignore"):
+            estimate = method(problem, None if target.outright else start, target, monitor)
+            choice = estimate.choice
+            if proven := _proven(problem, estimate, tol, monitor):
+                sharp = _sharpen(problem, proven, tol, monitor)
+                if proven := sharp if sharp is proven else _proven(problem, sharp, tol, monitor):
+                    return proven
     return _exactly(problem, first_estimate(problem).choice if choice is None else choice, monitor)
 
 
@@ -70,11 +82,12 @@ def enclose(
 ) -> Enclosure:
     """Return an enclosure at most `tol` times the largest value wide."""
     monitor = monitor or Monitor()
-    with suppress(ArithmeticError), np.errstate(all="ignore"):
-        estimate = auto(problem, start, target_for(problem, tol / 4), monitor)
-        for enclosure, _ in _enclosures(problem, estimate, tol, monitor, thorough=True):
-            if enclosure.width() <= tol * magnitude(enclosure.upper[0]):
-                return enclosure
+    for target in _targets(problem, tol / 4):
+        with suppress(ArithmeticError, TooSlow), np.errstate(all="ignore"):
+            estimate = auto(problem, None if target.outright else start, target, monitor)
+            for enclosure, _ in _enclosures(problem, estimate, tol, monitor, thorough=True):
+                if enclosure.width() <= tol * magnitude(enclosure.upper[0]):
+                    return enclosure
     raise SolverError(f"this game is too ill-conditioned to enclose its values within {tol:g}")
 
 
@@ -142,7 +155,7 @@ def _sharpen(problem: Problem, estimate: Estimate, tol: float, monitor: Monitor)
         max(1e-9 * problem.leak, 4 * problem.rounding),
     ):  # fmt: skip
         return estimate
-    values, choice, cutter = estimate.values.copy(), estimate.choice.copy(), Cutter(problem)
+    (values, choice, _), cutter = estimate.copied(), Cutter(problem)
     while len(states) and small > _TINY:
         part = cutter.subgame(states, values)
         start = part.restrict(Estimate(values, choice))

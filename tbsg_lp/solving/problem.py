@@ -142,3 +142,7 @@ class Estimate(NamedTuple):
     choice: Ints
     error: float = np.inf
     """A proven bound on the values' error and the strategies' loss, if one came for free."""
+
+    def copied(self) -> "Estimate":
+        """Return a copy that may be changed, and so has no proven error."""
+        return Estimate(self.values.copy(), self.choice.copy())

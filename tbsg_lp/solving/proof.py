@@ -24,6 +24,7 @@ from tbsg_lp.solving.problem import Problem
 from tbsg_lp.solving.subgames import maximisers_mdp
 
 _QUICK_EFFORT = 500
+_PLATEAU = 1e-14  # Values that differ by less than this share count as level.
 
 Advantages = Callable[[Problem, Floats, Floats], tuple[Floats, Floats]]
 """From values in two parts to each action's advantage, and a bound on its error."""
@@ -73,7 +74,10 @@ class Attempt:
         # The leader's own guarantee comes first, as the cheaper way to expose a poor estimate.
         ending, sides = self.problem.ending, {}
         for sign in (-1, 1) if ending is None or ending.leader_is_max else (1, -1):
-            if (side := self._one_side(sign, advantage, slack)) is None:
+            side = self._one_side(sign, advantage, slack, plateaus=False)
+            if side is None and ending is not None:
+                side = self._one_side(sign, advantage, slack, plateaus=True)
+            if side is None:
                 return None
             sides[sign] = side
         return Enclosure(self.choice, sides[-1], sides[1])
@@ -91,7 +95,9 @@ class Attempt:
                 return None
         return self._excess(gains, True, kept, None, quick=True)
 
-    def _one_side(self, sign: int, advantage: Floats, slack: Floats) -> list[Floats] | None:
+    def _one_side(
+        self, sign: int, advantage: Floats, slack: Floats, plateaus: bool
+    ) -> list[Floats] | None:
         """Find the upper bound (sign 1) or the lower. Errors of opposite signs now cancel."""
         problem, centre, merged = self.problem, [self.coarse, self.fine], None
         allowed = problem.actions_against(self.choice, problem.is_max != (sign > 0))
@@ -99,6 +105,8 @@ class Attempt:
         kept = allowed & self._close(gains)
         if problem.ending is not None:
             merged, kept = self._level(sign, kept, problem.ending.idle)
+            if plateaus:
+                merged, kept = self._join_plateaus(merged, kept)
             ended = problem.graph.stops[self.choice]
             coarse = np.where(ended, problem.reward[self.choice], self.coarse)
             centre = [coarse[merged], np.where(ended, 0.0, self.fine)[merged]]
@@ -122,6 +130,21 @@ class Attempt:
         flat = _steepest(problem, self.coarse) <= 4 * self.width
         merged, staying = end_components(problem.graph, kept & flat & idle)
         return np.where(sure, best, merged), kept & ~staying
+
+    def _join_plateaus(self, merged: Ints, kept: Bools) -> tuple[Ints, Bools]:
+        """Level the states of all but equal value too, among which play can last for ages."""
+        problem, values = self.problem, self.coarse[merged]
+        playing = np.flatnonzero(~problem.graph.stops[self.choice[merged]])
+        playing = playing[np.argsort(values[playing], kind="stable")]
+        steps = np.diff(values[playing], prepend=-np.inf) > _PLATEAU * np.abs(values[playing])
+        merged = merged.copy()
+        merged[playing] = playing[steps][np.cumsum(steps) - 1]
+        kept = kept & _leaving(problem, merged)
+        # Joined states can form end components that they did not form apart.
+        joined, _, group = maximisers_mdp(problem, kept, merged, self.choice)
+        component, _ = end_components(joined.graph, ~joined.graph.stops)
+        merged = np.flatnonzero(merged == np.arange(problem.size))[component[group]]
+        return merged, kept & _leaving(problem, merged)
 
     def _close(self, gains: Problem) -> Bools:
         """Return the actions that lose so little that they may matter."""
@@ -164,6 +187,13 @@ class Attempt:
             if bonus >= (bonus := 20 * gains.rounding * largest):
                 break
         return None
+
+
+def _leaving(problem: Problem, merged: Ints) -> Bools:
+    """Return whether each action stops play, or can leave the states merged with its own."""
+    action, leaving = group_of(problem.indptr), problem.graph.stops.copy()
+    leaving[action[merged[problem.indices] != merged[problem.state_of[action]]]] = True
+    return leaving
 
 
 def _steepest(problem: Problem, values: Floats) -> Floats:

@@ -1,0 +1,82 @@
+"""Backups that skip actions, against plain numpy that reads them all."""
+
+import numpy as np
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+import tbsg_lp as tb
+from tbsg_lp import generators
+from tbsg_lp.kernels import bellman
+from tbsg_lp.kernels.threads import split
+from tbsg_lp.solving.backups import Backups, best_rewards
+from tbsg_lp.solving.chain import Chain
+from tbsg_lp.solving.lowering import lower
+
+GAMES = {
+    "garnet": generators.garnet(3000, rng=0),
+    "dense": generators.dense(120, rng=0),
+    "uneven": generators.uneven(3000, rng=0),
+    "tied": generators.tied(3000, rng=0),
+    "deterministic": generators.deterministic(20_000, rng=0),
+}
+# How far the values move, how many states are given another action, and the share that is held.
+STEPS = st.tuples(
+    st.sampled_from([0, 1e-9, 1e-3, 0.03, 1, 1e6]),
+    st.sampled_from([0, 0, 30]),
+    st.sampled_from([0, 0, 0.3]),
+)
+
+
+@pytest.fixture(params=[1, 3])
+def threads(request):
+    tb.set_threads(request.param)
+    yield
+    tb.set_threads(None)
+
+
+def check(game, steps, seed):
+    problem, rng = lower(game).problem, np.random.default_rng(seed)
+    chain, size, firsts = Chain(problem), problem.size, problem.state_ptr[:-1]
+    backups, sign = Backups(problem, chain), np.where(problem.is_max, 1, -1)
+    values, choice = np.zeros(size), best_rewards(problem).choice
+    for move, strays, share in steps:
+        values, held = values + move * rng.normal(size=size), rng.random(size) < share
+        if strays:
+            choice, states = choice.copy(), rng.integers(size, size=strays)
+            choice[states] = firsts[states]
+        backup = backups(values, choice, held)
+        q = problem.reward + problem.discount * (game.transitions @ values)
+        best = np.maximum.reduceat(sign[problem.state_of] * q, firsts)
+        close = {"abs": 4 * backup.gap.noise, "rel": 0}
+        wanted = np.where(held, q[choice], sign * best)
+        assert np.abs(backup.values - wanted).max() <= close["abs"]
+        assert np.abs(backup.values - q[backup.choice]).max() <= close["abs"]
+        assert np.abs(chain.follow(values)[0] - backup.values).max() <= close["abs"]
+        assert (backup.choice[held] == choice[held]).all()
+        assert backup.gap.switches == np.count_nonzero(backup.choice != choice)
+        assert backup.gap.forgone == pytest.approx((best - sign * wanted).max(), **close)
+        assert backup.gap.unsettled == pytest.approx(np.ptp(wanted - values), **close)
+        choice = backup.choice
+
+
+@pytest.mark.parametrize("name", GAMES)
+@settings(max_examples=15, deadline=None, derandomize=True)
+@given(steps=st.lists(STEPS, min_size=3, max_size=8), seed=st.integers(0, 99))
+def test_any_moves_of_values_and_choices(name, steps, seed):
+    check(GAMES[name], steps, seed)
+
+
+@pytest.mark.usefixtures("threads")
+@pytest.mark.parametrize("name", ["garnet", "dense", "uneven", "deterministic"])
+def test_small_moves_add_up_while_actions_go_unread(name, monkeypatch):
+    calls, skipping = [], bellman.backup_skipping
+    monkeypatch.setattr(bellman, "backup_skipping", lambda *a: calls.append(1) or skipping(*a))
+    check(GAMES[name], [(0.003, 3 * (step % 2), 0.1) for step in range(40)], 0)
+    assert len(calls) >= 20
+
+
+@pytest.mark.usefixtures("threads")
+def test_a_huge_state_leaves_no_thread_an_empty_range():
+    borders = split(np.array([0, 1, 2, 10**6], np.int32), 10**7)
+    assert borders == [0, 3]
