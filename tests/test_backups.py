@@ -76,6 +76,15 @@ def test_small_moves_add_up_while_actions_go_unread(name, monkeypatch):
     assert len(calls) >= 20
 
 
+def test_moves_that_add_up_beyond_doubles_hide_no_action():
+    problem, rng = lower(GAMES["dense"]).problem, np.random.default_rng(0)
+    backups, choice = Backups(problem, Chain(problem)), best_rewards(problem).choice
+    for scale in [1e307] * 30 + [1, 1]:
+        values = scale * rng.uniform(-1, 1, problem.size)
+        choice = backups(values, choice).choice
+        assert (choice == Backups(problem)(values, choice).choice).all()
+
+
 @pytest.mark.usefixtures("threads")
 def test_a_huge_state_leaves_no_thread_an_empty_range():
     borders = split(np.array([0, 1, 2, 10**6], np.int32), 10**7)

@@ -13,6 +13,7 @@ from tbsg_lp.solving.problem import SAMPLE, Estimate, Problem
 
 _FEW_RIVALS = 0.15  # Beyond this share of the actions, it is faster to read them all in turn.
 _FEW_TRANSITIONS = 20_000
+_MOST_DRIFT = 1e290  # Any double plus or minus this is still finite.
 
 
 class Target(NamedTuple):
@@ -80,9 +81,9 @@ class Backups:
         self, values: Floats, choice: Ints, held: Bools | None = None, margin: float = 0.0
     ) -> Backup:
         """Improve on `choice` in every state that is not held. No array may change later."""
-        problem, chain, fresh = self._problem, self._chain, self._earlier is None
+        problem, fresh = self._problem, self._earlier is None
         least, most = self._move_to(values, choice)
-        out, improved = np.empty(problem.size), choice.copy()
+        chain, out, improved = self._chain, np.empty(problem.size), choice.copy()
         self._earlier = values, improved
         arguments = (
             problem.arrays, problem.is_max, problem.discount, values,
@@ -118,8 +119,10 @@ class Backups:
             # The allowance covers the rounding of a worth when it is stored and when it is skipped.
             fall, rise = drifts.tolist()
             allowance = 8 * problem.rounding * (max(most, -least) + abs(rise) + abs(fall))
-            drifts[0] = fall + allowance - problem.discount * fell
-            drifts[1] = rise + allowance + problem.discount * rose
+            drifts[0] = fall = fall + allowance - problem.discount * fell
+            drifts[1] = rise = rise + allowance + problem.discount * rose
+            if not abs(fall) + abs(rise) < _MOST_DRIFT:  # Ceilings may overflow, so skip no more.
+                self._chain = None
             if choice is not chosen:
                 runner_up[choice != chosen] = np.inf
         return least, most
@@ -133,6 +136,5 @@ class Backups:
             problem.sample, problem.arrays, problem.is_max, problem.discount, values, choice,
             self._ceilings, fresh,
         )  # fmt: skip
-        return rivals < _FEW_RIVALS * SAMPLE / (
-            1 + fresh
-        )  # At first, the chain is yet to be gathered.
+        # At first, the chain is yet to be gathered.
+        return rivals < _FEW_RIVALS * SAMPLE / (1 + fresh)
