@@ -80,6 +80,40 @@ def test_a_time_limit_carries_valid_bounds(method):
     assert np.isfinite(error.error_bound) and len(error.strategy) == len(game.states)
 
 
+@pytest.mark.parametrize("family", ["garnet", "deterministic"])
+@pytest.mark.parametrize("size", [300, 40_000])
+def test_a_time_limit_keeps_a_warm_start(family, size):
+    game = getattr(generators, family)(size, rng=0)
+    best = tb.solve(game)
+    try:
+        reached = tb.solve(game, start=best, time_limit=0)
+    except tb.TimeLimitError as error:
+        reached = error
+    assert reached.error_bound < 1e-6 * np.abs(best.value.to_numpy()).max()
+
+
+def test_a_time_limit_keeps_what_a_small_game_has_reached():
+    def stop_at_the_proof(report):
+        if report.done == proof:
+            raise tb.TimeLimitError("enough")
+
+    game = generators.garnet(300, rng=0)
+    proof = 1 + [round_.step for round_ in tb.solve(game, tol=1e-15).history].index("proof")
+    with pytest.raises(tb.TimeLimitError) as caught:
+        tb.solve(game, tol=1e-15, progress=stop_at_the_proof)
+    assert caught.value.error_bound < 1e-6
+
+
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize(("penalty", "start"), [(1e308, None), (1, [1e308]), (1, [-1e308])])
+def test_a_time_limit_bounds_a_game_near_overflow(penalty, start):
+    rows = [("a", "stay", "a", 1, 1), ("a", "never", "a", 1, -penalty)]
+    game = tb.Game.from_transitions(rows, {"a": "max"}, discount=0.9)
+    with pytest.raises(tb.TimeLimitError) as caught:
+        tb.solve(game, start=start, time_limit=0)
+    assert caught.value.lower["a"] <= 10 <= caught.value.upper["a"]
+
+
 @posix_only
 @pytest.mark.parametrize("method", METHODS)
 def test_ctrl_c_stops_every_method(method):

@@ -203,6 +203,28 @@ def test_deterministic_games_with_unequal_action_counts(max_share, reach):
     assert np.abs(chosen - values).max() <= 2 * solution.error_bound
 
 
+@pytest.mark.parametrize("method", ["auto", "strategy_iteration", "value_iteration"])
+@pytest.mark.parametrize("scale", [1e200, 1.7e308])
+def test_a_useless_start_is_dropped(method, scale):
+    game = generators.dense(50, discount=0.9, rng=0)
+    solution = tb.solve(game, method, start=scale * np.random.default_rng(0).uniform(-1, 1, 50))
+    assert "exact arithmetic" not in {round_.step for round_ in solution.history}
+    assert residual_bound(game, solution.value.to_numpy()) < 1e-7
+
+
+@pytest.mark.parametrize(("nines", "tol", "gap"), [(12, 1e-9, 5), (14, 1e-9, 5), (1, 1e-12, 11)])
+def test_a_small_residual_does_not_excuse_a_blurred_choice(nines, tol, gap):
+    gap = Fraction(1, 10**gap)
+    rows = [("huge", "stay", "huge", 1, 10**11), ("s", "worse", "a", 1, 0)]
+    rows += [("s", "better", "b", 1, 0), ("a", "stay", "a", 1, 1), ("b", "stay", "b", 1, 1 + gap)]
+    players = dict.fromkeys(["huge", "s", "a", "b"], "max")
+    game = tb.Game.from_transitions(rows, players, discount="0." + "9" * nines)
+    start = tb.solve(game, tol=tol).value.to_numpy().copy()
+    start[2] *= 1 + 10 * float(gap)
+    start[1] = float(game.discount) * start[2]
+    assert tb.solve(game, tol=tol, start=start).strategy["s"] == "better"
+
+
 def test_a_ring_stays_sparse():
     size = 200_000
     ring = sp.csr_array((np.ones(size), np.roll(np.arange(size), -1), np.arange(size + 1)))

@@ -179,14 +179,14 @@ def _attach_bounds(
         problem = lowered.problem
         latest = monitor.latest.get(problem) or methods.first_estimate(problem)
         if problem.ending is None:
-            with suppress(OverflowError):
+            with suppress(ArithmeticError), np.errstate(all="ignore"):
                 latest = Backups(problem)(*latest[:2]).estimate(problem)
                 error.error_bound = latest.error
                 # Early on, the extreme rewards say more.
                 extremes = problem.reward.min(initial=0.0), problem.reward.max(initial=0.0)
                 least, most = np.array(extremes) / problem.leak * (1 + 2 * problem.rounding)
-                low = np.nextafter(latest.values - latest.error, -math.inf).clip(min=least)
-                high = np.nextafter(latest.values + latest.error, math.inf).clip(max=most)
+                low = np.fmax(np.nextafter(latest.values - latest.error, -math.inf), least)
+                high = np.fmin(np.nextafter(latest.values + latest.error, math.inf), most)
         low, high = lowered.game_values(low), lowered.game_values(high)
         choice = lowered.game_choice(latest.choice)
     error.lower, error.upper = StateMap(arena, low), StateMap(arena, high)

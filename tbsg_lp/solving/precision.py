@@ -36,14 +36,19 @@ def target_for(problem: Problem, tol: float) -> Target:
     return Target(0.9 * tol * (problem.leak if problem.ending is None else 1 / _ASSUMED_STEPS))
 
 
-def _targets(problem: Problem, tol: float) -> Iterator[Target]:
-    """Yield what to ask of a first attempt, and of a second one from scratch.
+def _attempts(
+    problem: Problem, tol: float, start: Estimate | None
+) -> Iterator[tuple[Estimate | None, Target]]:
+    """Yield where to start and what to ask for, until an attempt succeeds.
 
-    Without a discount, iterative evaluation can mistake play that lasts for ages for a gain.
+    A start that is far out of scale can drown the rewards in rounding. And without a discount,
+    iterative evaluation can mistake play that lasts for ages for a gain.
     """
-    yield (target := target_for(problem, tol))
+    yield start, (target := target_for(problem, tol))
+    if start is not None:
+        yield None, target
     if problem.ending is not None:
-        yield target._replace(outright=True)
+        yield None, target._replace(outright=True)
 
 
 def solve_problem(
@@ -52,9 +57,11 @@ def solve_problem(
 ) -> Estimate:  # fmt: skip
     """Return an estimate whose proven error is at most `tol` times its largest value."""
     monitor, choice = monitor or Monitor(), None
-    for target in _targets(problem, tol):
+    if start is not None:
+        monitor.latest[problem] = start
+    for first, target in _attempts(problem, tol, start):
         with suppress(ArithmeticError, TooSlow), np.errstate(all="ignore"):
-            estimate = method(problem, None if target.outright else start, target, monitor)
+            monitor.latest[problem] = estimate = method(problem, first, target, monitor)
             choice = estimate.choice
             if proven := _proven(problem, estimate, tol, monitor):
                 sharp = _sharpen(problem, proven, tol, monitor)
@@ -82,9 +89,9 @@ def enclose(
 ) -> Enclosure:
     """Return an enclosure at most `tol` times the largest value wide."""
     monitor = monitor or Monitor()
-    for target in _targets(problem, tol / 4):
+    for first, target in _attempts(problem, tol / 4, start):
         with suppress(ArithmeticError, TooSlow), np.errstate(all="ignore"):
-            estimate = auto(problem, None if target.outright else start, target, monitor)
+            estimate = auto(problem, first, target, monitor)
             for enclosure, _ in _enclosures(problem, estimate, tol, monitor, thorough=True):
                 if enclosure.width() <= tol * magnitude(enclosure.upper[0]):
                     return enclosure
@@ -150,9 +157,11 @@ def _sharpen(problem: Problem, estimate: Estimate, tol: float, monitor: Monitor)
     if problem.has_stops and not (blurred := blurred & ~problem.graph.stops[estimate.choice]).any():
         return estimate
     states = blurred.nonzero()[0].astype(np.int32)
-    if problem.ending is None and holds_at_own_scale(
+    # A residual allows an error 1 / leak times its size, so near 1 even rounding could hide a blur.
+    share = max(min(tol, 1e-9) * problem.leak, 4 * problem.rounding)
+    if share <= BLURRED * tol * problem.leak and holds_at_own_scale(
         states, problem.arrays, problem.is_max, problem.discount, estimate.values, estimate.choice,
-        max(1e-9 * problem.leak, 4 * problem.rounding),
+        share,
     ):  # fmt: skip
         return estimate
     (values, choice, _), cutter = estimate.copied(), Cutter(problem)
