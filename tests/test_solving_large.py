@@ -203,6 +203,36 @@ def test_deterministic_games_with_unequal_action_counts(max_share, reach):
     assert np.abs(chosen - values).max() <= 2 * solution.error_bound
 
 
+@pytest.mark.parametrize("seed", [77, 94, 150])
+def test_a_lookahead_that_goes_round_in_circles_hands_over(seed):
+    game = generators.deterministic(2000, discount=0.99, rng=seed)
+    solution = tb.solve(game)
+    assert "proof" not in {round_.step for round_ in solution.history}
+    assert residual_bound(game, solution.value.to_numpy()) < 1e-6
+
+
+def test_a_state_that_leads_everywhere_does_not_stall_the_lookahead():
+    rng, size = np.random.default_rng(0), 300_000
+    state_ptr = np.append(np.arange(0, 4 * size, 4), 4 * size + 10**6)
+    actions = state_ptr[-1]
+    after = rng.integers(size, size=actions)
+    moves = sp.csr_array((np.ones(actions), after, np.arange(actions + 1)), (actions, size))
+    rewards, is_max = rng.random(actions), rng.random(size) < 0.5
+    game = tb.Game.from_arrays(state_ptr, moves, rewards, is_max, discount=0.99)
+    assert residual_bound(game, tb.solve(game, time_limit=60).value.to_numpy()) < 1e-6
+
+
+def test_the_largest_double_can_forbid_an_action():
+    game = generators.garnet(50, discount=0.999999, rng=0)
+    rewards = game.reward.copy()
+    rewards[game.state_ptr[:-1]] = np.where(game.is_max, -1, 1) * np.finfo(float).max
+    arrays = game.state_ptr, game.transitions, rewards, game.is_max
+    game = tb.Game.from_arrays(*arrays, discount=0.999999)
+    solution = tb.solve(game, tol=1e-12)
+    assert "exact arithmetic" not in {round_.step for round_ in solution.history}
+    assert_within_bound(solution, tb.certify(game, kind="exact").value)
+
+
 @pytest.mark.parametrize("method", ["auto", "strategy_iteration", "value_iteration"])
 @pytest.mark.parametrize("scale", [1e200, 1.7e308])
 def test_a_useless_start_is_dropped(method, scale):

@@ -44,11 +44,12 @@ def sweep(
 @tight_kernel
 def pass_on(
     queue: Ints, count: int, predecessors: tuple[Ints, Ints], actions: Actions, is_max: Bools,
-    discount: float, least: float, values: Floats,
+    discount: float, least: float, values: Floats, budget: int,
 ) -> None:  # fmt: skip
     """Back up in place the states that lead to one that moved, of which `count` are in the queue.
 
-    Those that move in turn join the queue, while there is room.
+    Those that move in turn join the queue, while there is room. It stops after reading a `budget`
+    of actions, since a state with very many would be backed up once for each of them.
     """
     state_ptr, _, indices, _, reward = actions
     (entry_ptr, entries), head = predecessors, 0
@@ -63,6 +64,9 @@ def pass_on(
             prefetch(indices, state_ptr[s])
             prefetch(reward, state_ptr[s])
         for s in entries[entry_ptr[queue[head]] : entry_ptr[queue[head] + 1]]:
+            budget -= state_ptr[unsigned(s + 1)] - state_ptr[unsigned(s)]
+            if budget < 0:
+                return
             value = _value(unsigned(s), actions, is_max, discount, values)
             if abs(value - values[s]) > least:
                 if count == len(queue):

@@ -31,6 +31,7 @@ def solve(
     Strategies are evaluated by `sweeping` while that does well, and then by elimination, within a
     `budget` of work in all. Each round fills a row of the `log`: its step, switches and residual.
     """
+    # Literal arguments would make numba compile the kernels again, so 0 and False are disguised.
     discount, leak, size, first, no = numbers[0], numbers[1], len(values), signed(0), len(log) < 0
     out, reward, held = np.empty(size), np.empty(size), np.empty(size, np.bool_)
     selected, starts = np.empty(size, np.int32), np.empty(size, np.int32)

@@ -219,6 +219,9 @@ class TooSlow(Exception):
 class Evaluation:
     """Finds the values of one strategy pair after another, each by the cheapest evaluator."""
 
+    looks_ahead = False
+    """Whether the values that it returns go beyond those of the strategies."""
+
     def __init__(self, problem: Problem, monitor: Monitor, effort: float = math.inf) -> None:
         self.chain, self.monitor = Chain(problem), monitor
         self._effort = effort

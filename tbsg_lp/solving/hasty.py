@@ -34,7 +34,7 @@ class Lookahead(Hasty):
     Those are cheap here, and find long detours far sooner than switching one action at a time.
     """
 
-    kind, rounds = Elimination, 20
+    kind, rounds, looks_ahead = Elimination, 20, True
 
     def __init__(self, problem: Problem, monitor: Monitor, target: Target) -> None:
         super().__init__(problem, monitor)
@@ -64,7 +64,8 @@ class Lookahead(Hasty):
                 if moves:
                     queue = np.empty(int(_QUEUE * problem.size), np.int32)
                     queue[:moves] = np.flatnonzero(np.abs(out - values) > least)
-                    paths.pass_on(queue, moves, self._predecessors, *rules, out)
+                    budget = _STEPS * len(problem.reward)
+                    paths.pass_on(queue, moves, self._predecessors, *rules, out, budget)
                 return out.copy()
             values, out, spare = out, spare, out
         return values.copy()

@@ -11,7 +11,7 @@ from tbsg_lp.kernels import passes
 from tbsg_lp.kernels.bounds import rough_share
 from tbsg_lp.solving.attractors import keep_playable
 from tbsg_lp.solving.backups import Backup, Backups, Target
-from tbsg_lp.solving.evaluation import Evaluation
+from tbsg_lp.solving.evaluation import Evaluation, TooSlow
 from tbsg_lp.solving.monitor import Monitor
 from tbsg_lp.solving.problem import Estimate, Problem
 
@@ -103,6 +103,8 @@ def iterate(
             if caution is Caution.FULL:
                 break
             caution, watch = Caution(caution + 1), _Watch()
+            if respond.looks_ahead and caution is Caution.HOFFMAN_KARP:
+                raise TooSlow  # The leader would wait for ever for the values to settle.
         values, choice, margin = backup.values, backup.choice, goal / 8
         monitor.latest[problem] = Estimate(values, choice)
         monitor.check()

@@ -205,4 +205,5 @@ def _steepest(problem: Problem, values: Floats) -> Floats:
 
 
 def _rounded_up(amount: Floats, slack: Floats) -> Floats:
-    return amount + (slack + 2 * EPSILON * (np.abs(amount) + slack))
+    # Scaled before adding, since a reward may be the largest double.
+    return amount + (slack + (2 * EPSILON * np.abs(amount) + 2 * EPSILON * slack))
