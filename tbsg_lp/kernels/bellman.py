@@ -18,7 +18,7 @@ from tbsg_lp.kernels.jit import (
     tight_kernel,
     unsigned,
 )
-from tbsg_lp.kernels.rows import STREAM, Actions, Rows, fetch_values, mean
+from tbsg_lp.kernels.rows import LEAD, STREAM, Actions, Rows, fetch_values, mean, prefetch_values
 
 Report = tuple[float, float, float, int, int]
 """The least and greatest change, the greatest gain forgone, the switches, and a hash of actions."""
@@ -105,13 +105,17 @@ def backup(
     `deterministic` problem, each action has one successor.
     """
     state_ptr, indptr, indices, probability, reward = actions
-    fetch_values(first, end, indptr[state_ptr[first]], indptr[state_ptr[end]], indices, values)
+    far = fetch_values(
+        first, end, indptr[state_ptr[first]], indptr[state_ptr[end]], indices, values
+    )
     forgone, switches, worths = 0.0, 0, ceilings[2]
     # Simple loops over a block of states are faster than one that does everything.
     for block in range(first, end, _BLOCK):
         last = min(block + _BLOCK, end)
         least, most = unsigned(state_ptr[block]), unsigned(state_ptr[last])
         if deterministic:
+            if far:
+                prefetch_values(least + LEAD, most + LEAD, indices, values)
             for a in range(least, most):
                 worths[a] = reward[a] + discount * values[unsigned(indices[a])]
         else:
@@ -123,6 +127,8 @@ def backup(
                     prefetch_once(reward, signed(a) + STREAM // 2)
                     prefetch_once(indptr, signed(a) + STREAM)
                     prefetch_to_write(worths, signed(a) + STREAM // 2)
+                if far:
+                    prefetch_values(start + LEAD, stop + LEAD, indices, values)
                 worths[a] = reward[a] + discount * mean(start, stop, indices, probability, values)
         for s in range(unsigned(block), unsigned(last)):
             prefetch_to_write(out, signed(s) + STREAM)

@@ -14,7 +14,7 @@ from tbsg_lp.kernels.jit import (
     tight_kernel,
     unsigned,
 )
-from tbsg_lp.kernels.rows import STREAM, Actions, Rows, fetch_values, mean
+from tbsg_lp.kernels.rows import LEAD, STREAM, Actions, Rows, fetch_values, mean, prefetch_values
 
 Gathered = tuple[Ints, Ints, Ints, Floats, Ints, Floats]
 """Rows, to be written: each state's action, start, end and reward, and room for the transitions."""
@@ -68,12 +68,14 @@ def follow(
 ) -> tuple[float, float]:
     """Take one step with the chosen actions. Return the least and greatest change of a value."""
     starts, ends, indices, probability, reward = rows
-    fetch_values(first, end, starts[first], ends[end - 1], indices, values)
+    far = fetch_values(first, end, starts[first], ends[end - 1], indices, values)
     low, high = np.inf, -np.inf
     for s in range(unsigned(first), unsigned(end)):
         prefetch(probability, starts[s] + STREAM)
         prefetch(indices, starts[s] + 2 * STREAM)
         prefetch_to_write(out, signed(s) + STREAM)
+        if far:
+            prefetch_values(starts[s] + LEAD, ends[s] + LEAD, indices, values)
         out[s] = worth = reward[s] + discount * mean(
             starts[s], ends[s], indices, probability, values
         )

@@ -5,7 +5,7 @@ import numpy as np
 from tbsg_lp.arrays import Bools, Floats, Ints
 from tbsg_lp.kernels.bellman import SIGN
 from tbsg_lp.kernels.jit import inner, prefetch, prefetch_to_write, signed, tight_kernel, unsigned
-from tbsg_lp.kernels.rows import STREAM, Actions, fetch_values
+from tbsg_lp.kernels.rows import LEAD, STREAM, Actions, prefetch_values
 
 
 @inner
@@ -32,10 +32,10 @@ def sweep(
     values: Floats, out: Floats,
 ) -> int:  # fmt: skip
     """Back up the values, and count those that move by over `least`."""
-    fetch_values(first, end, actions[0][first], actions[0][end], actions[2], values)
-    moves = 0
+    state_ptr, indices, moves = actions[0], actions[2], 0
     for s in range(unsigned(first), unsigned(end)):
         prefetch_to_write(out, signed(s) + STREAM)
+        prefetch_values(state_ptr[s] + LEAD, state_ptr[unsigned(s + 1)] + LEAD, indices, values)
         out[s] = value = _value(s, actions, is_max, discount, values)
         moves += abs(value - values[s]) > least
     return moves

@@ -3,7 +3,7 @@
 import numpy as np
 
 from tbsg_lp.arrays import Floats, Ints
-from tbsg_lp.kernels.jit import inner, inner_sum, signed, touch, unsigned
+from tbsg_lp.kernels.jit import inner, inner_sum, prefetch, signed, touch, unsigned
 
 Actions = tuple[Ints, Ints, Ints, Floats, Floats]
 """A problem's state_ptr, indptr, indices, probability and reward."""
@@ -12,6 +12,9 @@ Rows = tuple[Ints, Ints, Ints, Floats, Floats]
 
 STREAM = 128
 """How far ahead to prefetch what is read in order."""
+LEAD = 64
+"""How many transitions ahead to prefetch values."""
+_CACHED_VALUES = 2**18
 _LINE = 8  # The doubles in a line of the processor's cache.
 _PROBES = 16
 
@@ -56,15 +59,28 @@ def mean(first: int, end: int, indices: Ints, probability: Floats, values: Float
 @inner
 def fetch_values(
     first: int, end: int, start: int, stop: int, indices: Ints, values: Floats
-) -> None:
-    """Load all values in order, if these states' transitions often lead to other threads' states.
+) -> bool:
+    """Prepare for these states and transitions. Tell whether their successors need prefetching.
 
-    What another core has just written arrives several times faster in order than at random.
+    That is so if they are scattered over more values than the cache holds. Fewer values are loaded
+    here, since what another core has just written arrives far faster in order than at random.
     """
-    if end - first < len(values) and stop - start > len(values) // _LINE:
-        outside = 0
-        for k in range(start, stop, (stop - start) // _PROBES + 1):
-            outside += not first <= indices[k] < end
-        if outside > _PROBES // 4:
-            for s in range(0, len(values), _LINE):
-                touch(values, s)
+    if stop - start < len(values) // _LINE + _PROBES * LEAD:
+        return False
+    jumps = 0
+    for k in range(start, stop - LEAD, (stop - start) // _PROBES):
+        jumps += abs(signed(indices[k]) - indices[k + LEAD - 3]) > len(values) // _PROBES
+    scattered, large = jumps > _PROBES // 4, len(values) > _CACHED_VALUES
+    if scattered and not large and end - first < len(values):
+        for s in range(0, len(values), _LINE):
+            touch(values, s)
+    return scattered and large
+
+
+@inner
+def prefetch_values(start: int, stop: int, indices: Ints, values: Floats) -> None:
+    """Prefetch the values that these transitions lead to, as far as there are any."""
+    k, stop = signed(start), min(stop, len(indices))
+    while k < stop:
+        prefetch(values, indices[np.uint64(k)])
+        k += 1
