@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable, Hashable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from fractions import Fraction
 from functools import cached_property, partial
 from itertools import pairwise
@@ -47,11 +47,16 @@ class Arena:
     rounding: float
     """A bound on the relative error of each double above, plus that of a sum over one action."""
     make_exact: Callable[[], ExactNumbers]
+    is_terminal: Bools = field(init=False)
+    """Whether each state has no action."""
+    has_terminals: bool = field(init=False)
 
     def __post_init__(self) -> None:
         for array in (self.state_ptr, self.indptr, self.indices):
             frozen(array)
         frozen(self.probability), frozen(self.reward), frozen(self.is_max)
+        is_terminal = frozen(np.equal(self.state_ptr[1:], self.state_ptr[:-1]))
+        vars(self).update(is_terminal=is_terminal, has_terminals=bool(is_terminal.any()))
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         vars(self).update(state)
@@ -66,11 +71,6 @@ class Arena:
     def state_of(self) -> Ints:
         """The state of each action."""
         return frozen(group_of(self.state_ptr))
-
-    @cached_property
-    def is_terminal(self) -> Bools:
-        """Whether each state has no action."""
-        return frozen(np.equal(self.state_ptr[1:], self.state_ptr[:-1]))
 
     @cached_property
     def _positions(self) -> dict[Hashable, int]:

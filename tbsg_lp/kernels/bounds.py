@@ -69,9 +69,12 @@ def error_of(gap: Gap, discount: float, leak: float) -> float:
 
 
 @portable
-def rough_share(switches: int, size: int) -> float:
+def rough_share(switches: int, size: int, cheap: bool) -> float:
     """Return the share of the residual that the next evaluation may leave.
 
-    The more states switch, the sooner its values will be out of date.
+    The more states switch, the sooner its values will be out of date. After very few switches,
+    though, there are likely to be no more, and a `cheap` evaluation may as well be the last.
     """
+    if cheap and switches < size ** (1 / 3):
+        return 0.0
     return min(0.2 * math.sqrt(switches / size), 0.1)

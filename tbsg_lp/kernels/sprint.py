@@ -65,7 +65,7 @@ def solve(
         if step == _ELIMINATION and not gap.switches:
             return round_ + 1, np.inf
         margin, step, sweeps, earlier = goal / 8, _SWEEPS, 0, gap.unsettled
-        roughness = max(0.7 * goal, rough_share(gap.switches, size) * gap.unsettled)
+        roughness = max(0.7 * goal, rough_share(gap.switches, size, sweeping) * gap.unsettled)
         while sweeping:
             follow(first, size, rows, discount, values, out)
             low, high = follow(first, size, rows, discount, out, values)

@@ -111,7 +111,7 @@ def _check_arguments(game: Game, method: str, tol: float, limit: float | None, c
         raise ModelError(f"solve needs a Game, not a {type(game).__name__}; see Game.from_networkx")
     if method not in METHODS:
         raise ModelError(f"there is no method {method!r}; choose from {listing(METHODS)}")
-    if not isinstance(tol, Real) or not MIN_TOLERANCE <= tol < 1:
+    if not isinstance(tol, (float, Real)) or not MIN_TOLERANCE <= tol < 1:
         raise ModelError(
             f"tol is {tol!r}, but must be at least {MIN_TOLERANCE:g} and below 1; "
             "for exact values, use certify"

@@ -113,21 +113,15 @@ def iterate(
             times = 2 if dear else int(round_ % _RELAX_EVERY == 0)
             choice = _relax(problem, values, choice, margin, times) if times else choice
         switches = problem.size if wary and not round_ else backup.gap.switches
-        share = _rough_share(switches, problem.size, respond.cost) * (caution < Caution.FULL)
+        share = rough_share(switches, problem.size, respond.cost < _CHEAP) * (
+            caution < Caution.FULL
+        )
         # A residual allows an error 1 / leak times its size, so what is allowed must keep falling.
         roughest = min(0.8 * roughest, (share if wary else 4.0) * backup.gap.residual or math.inf)
         roughness = max(0.7 * goal, min(share * backup.gap.unsettled, roughest))
         values, choice, step = respond(choice, values, roughness)
         margin = max(margin, wary * roughness / 2)
     return backup.estimate(problem)
-
-
-def _rough_share(switches: int, size: int, cost: float) -> float:
-    """Return the share of the residual that the next evaluation may leave.
-
-    After very few switches there are likely to be no more, so a cheap one may as well be the last.
-    """
-    return 0.0 if switches**3 < size and cost < _CHEAP else rough_share(switches, size)
 
 
 def _relax(problem: Problem, values: Floats, choice: Ints, margin: float, times: int) -> Ints:

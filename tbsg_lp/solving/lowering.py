@@ -87,7 +87,7 @@ def lower(game: Game) -> Lowered:
 
 def lower_discounted(arena: Arena, discount: Fraction) -> Lowered:
     """Return the problem in which only terminal states stop."""
-    if np.count_nonzero(arena.is_terminal):
+    if arena.has_terminals:
         return _stopping(arena, discount, arena.is_terminal, np.zeros(len(arena.states)), None)
     problem = Problem(
         arena.state_ptr, arena.indptr, arena.indices, arena.probability, arena.reward, arena.is_max,
