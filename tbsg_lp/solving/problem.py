@@ -72,7 +72,7 @@ class Problem:
         arrays = self.state_ptr, self.indptr, self.indices, self.probability, self.reward
         # numba compiles writable and read-only arrays separately, so allow it only one kind.
         for array in (*arrays, self.is_max):
-            array.setflags(False)
+            array.setflags(write=False)
         top, bottom = self.exact_discount.as_integer_ratio()
         discount, leak = top / bottom, (bottom - top) / bottom
         numbers = discount, leak, self.rounding, self.has_stops
