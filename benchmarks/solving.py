@@ -38,6 +38,7 @@ SHAPES = {
     "tied": (generators.tied, 100_000, "VI", "MPI"),
 }
 MEMORY_BOUND = ("garnet", "dense")
+REMATCHES, REMATCH_SECONDS = 2, 0.3
 PUBLIC_DISCOUNT = 0.999
 
 
@@ -86,6 +87,11 @@ def run(name, arrays, players, field, options):
     ours = race.time(harness.product(), options.limit)
     timings = race.time_peers(field, options.limit)
     best, notes = harness.fastest(timings), []
+    rival = next(peer for peer in field if peer.name == best.name)
+    for _ in range(REMATCHES):  # A shared machine's speed drifts from one second to the next.
+        if best.finished and best.seconds < REMATCH_SECONDS:
+            ours = harness.fastest([ours, race.time(harness.product(), options.limit)])
+            best = harness.fastest([best, race.time(rival, options.limit)])
     if name in MEMORY_BOUND and ours.finished:
         read = race.time(peers.STREAMING_READ, options.limit, checked=False)
         notes.append(f"tbsg_lp takes {ours.over(read)} one streaming read ({read})")

@@ -1,7 +1,7 @@
 """Four ways to find the values of a strategy pair, and the rule that chooses among them.
 
 Each evaluator keeps an estimate of its cost, in passes over the chosen actions. The cheapest runs,
-and may spend four times the estimate of the next cheapest. Whether it finishes or gives up, what it
+and may spend a few times the estimate of the next cheapest. Whether it finishes or gives up, what it
 measured becomes its estimate. Costs are counted, never timed, so that results are repeatable.
 """
 
@@ -224,7 +224,8 @@ class Evaluation:
 
     def __init__(self, problem: Problem, monitor: Monitor, effort: float = math.inf) -> None:
         self.chain, self.monitor = Chain(problem), monitor
-        self._effort = effort
+        # Without a discount, slow progress means play that lasts for ages, and calls for factors.
+        self._effort, self._leeway = effort, 4 if problem.ending is None else 2
         self.cost = 0.0
         """What the last evaluation took, in passes over the chosen actions."""
 
@@ -243,7 +244,7 @@ class Evaluation:
             cheapest, second, *_ = sorted(self._evaluators, key=attrgetter("cost"))
             if cheapest.cost > self._effort:
                 raise TooSlow
-            values, done = cheapest.run(values, goal, 4 * max(second.cost, 20))
+            values, done = cheapest.run(values, goal, self._leeway * max(second.cost, 20))
             if done:
                 self.cost = cheapest.cost
                 for idle in self._evaluators:

@@ -60,6 +60,8 @@ def solve_problem(
     if start is not None:
         monitor.latest[problem] = start
     for first, target in _attempts(problem, tol, start):
+        if target.outright and problem.size <= _EXACT_IS_CHEAP:
+            break
         with suppress(ArithmeticError, TooSlow), np.errstate(all="ignore"):
             monitor.latest[problem] = estimate = method(problem, first, target, monitor)
             choice = estimate.choice
