@@ -1,8 +1,8 @@
 """Four ways to find the values of a strategy pair, and the rule that chooses among them.
 
 Each evaluator keeps an estimate of its cost, in passes over the chosen actions. The cheapest runs,
-and may spend a few times the estimate of the next cheapest. Whether it finishes or gives up, what it
-measured becomes its estimate. Costs are counted, never timed, so that results are repeatable.
+and may spend a few times the estimate of the next cheapest. Whether it finishes or gives up, what
+it measured becomes its estimate. Costs are counted, never timed, so that results are repeatable.
 """
 
 import math
