@@ -38,7 +38,7 @@ class Lookahead(Hasty):
 
     def __init__(self, problem: Problem, monitor: Monitor, target: Target) -> None:
         super().__init__(problem, monitor)
-        self._problem, self._target = problem, target
+        self._target = target
         self._borders = split(problem.state_ptr, 2 * len(problem.reward))
         self._room = scratch(problem.size, problem.size)
 
@@ -53,8 +53,8 @@ class Lookahead(Hasty):
         return self._look_ahead(values), choice, f"{step}, lookahead"
 
     def _look_ahead(self, values: Floats) -> Floats:
-        problem, (out, spare) = self._problem, self._room
-        scale = max(values.max(), -values.min())
+        problem, (out, spare) = self.chain.problem, self._room
+        scale = max(values.max(), -values.min())  # `magnitude` would copy them all.
         least = max(max(self._target.relative, problem.rounding) * scale, self._target.absolute) / 4
         rules = problem.arrays, problem.is_max, problem.discount, least
         for _ in range(_STEPS):
@@ -72,7 +72,7 @@ class Lookahead(Hasty):
 
     @cached_property
     def _predecessors(self) -> tuple[Ints, Ints]:
-        problem = self._problem
+        problem = self.chain.problem
         entry_ptr, entries = np.zeros(problem.size + 2, np.int32), np.empty_like(problem.indices)
         structure.transpose(problem.state_ptr, problem.indices, entry_ptr, entries)
         return entry_ptr, entries
